@@ -1,0 +1,67 @@
+"""Widen a tile of any dtype, stride or byte order to int64 keys or float64 weights.
+
+Counting kernels call these by address, so they compile once, not once per pair of dtypes.
+"""
+
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import float32, float64, int64, uint32
+
+from fastmetrics.backends.protocol import DTYPES, IRREGULAR, MISSING
+from fastmetrics.runtime.intrinsics import array_at, read, reinterpret, swap_bytes
+from fastmetrics.runtime.jit import compile_kernel
+
+# Row 0 holds the address of each dtype's key loader, and row 1 that of its weight loader.
+ADDRESSES = np.zeros((2, len(DTYPES)), np.int64)
+_ALIVE: list[Any] = []
+
+
+@cache
+def prepare(code: int, for_weights: bool) -> None:
+    dtype = DTYPES[code]
+    width, swapped = dtype.itemsize, not dtype.isnative
+    is_bool, is_bfloat, is_float = dtype.kind == "b", dtype.kind == "V", dtype.kind in "fV"
+    is_half, is_uint64 = dtype.kind == "f" and width == 2, dtype.kind == "u" and width == 8
+    as_bits = is_bool or is_bfloat or is_half
+    stored = np.dtype(f"u{width}" if as_bits else dtype.newbyteorder("=")).type
+    wide = np.float64 if for_weights else np.int64
+
+    def load(source: int, stride: int, count: int, target: int) -> None:
+        def widen(offset: int) -> Any:
+            raw = read(source, offset, stored)
+            native = swap_bytes(raw) if swapped else raw
+            if is_bool:
+                value = int64(native != 0)
+            elif is_bfloat:
+                value = reinterpret(uint32(native << 16), float32)
+            elif is_half:
+                bits = ((native & 0x8000) << 16) | ((native & 0x7FFF) << 13)
+                special = 0x7F800000 if native & 0x7C00 == 0x7C00 else 0
+                value = reinterpret(uint32(bits | special), float32) * 2.0**112
+            else:
+                value = native
+            if for_weights:
+                return float64(value)
+            if is_float:
+                whole = int64(value if abs(value) < 2.0**63 else 0.0)
+                odd = MISSING if value != value else IRREGULAR
+                return whole if float64(whole) == value else odd
+            if is_uint64:
+                return IRREGULAR if int64(value) < 0 else int64(value)
+            return int64(value)
+
+        out = array_at(target, count, wide)
+        if stride == width:  # a constant stride lets this loop use vector loads
+            for row in range(count):
+                out[row] = widen(row * width)
+        else:
+            for row in range(count):
+                out[row] = widen(row * stride)
+
+    signature = numba.void(int64, int64, int64, int64)
+    loader = compile_kernel(load, signature, f"{code}_{int(for_weights)}", callback=True)
+    _ALIVE.append(loader)
+    ADDRESSES[int(for_weights), code] = loader.address

@@ -1,0 +1,46 @@
+"""Sums by key on the host, with rounding errors that do not grow with the number of terms."""
+
+import numpy as np
+from numba import float64, int64
+
+from fastmetrics.runtime.arrays import run_starts
+from fastmetrics.runtime.jit import kernel, reads, writes
+
+
+def merge_equal(
+    keys: np.ndarray, values: np.ndarray | None, *, in_runs: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct keys, ascending, and the total value (or count) of each.
+
+    ``in_runs`` says that the keys are a few ascending runs, which a merge sort joins quickly.
+    """
+    if values is None:
+        keys = np.sort(keys)
+        starts = run_starts(keys)
+        return keys[starts], np.diff(starts, append=keys.size)
+    if (keys[1:] > keys[:-1]).all():
+        return keys, values
+    order = np.argsort(keys, kind="stable" if in_runs else "quicksort")
+    keys = keys[order]
+    starts = run_starts(keys)
+    return keys[starts], np.add.reduceat(values[order], starts)
+
+
+@kernel(reads(int64), reads(float64), writes(float64, 2))
+def _add_compensated(index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    for i in range(index.size):
+        before = out[index[i], 0]
+        total = before + values[i]
+        out[index[i], 1] += values[i] - (total - before)
+        out[index[i], 0] = total
+
+
+def sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """Total the values at each position of ``range(size)``, in the values' dtype."""
+    if values.dtype.kind == "i":
+        totals = np.zeros(size, np.int64)
+        np.add.at(totals, index, values)
+        return totals
+    pairs = np.zeros((size, 2))
+    _add_compensated(np.ascontiguousarray(index), np.ascontiguousarray(values), pairs)
+    return pairs[:, 0] + pairs[:, 1]

@@ -1,0 +1,299 @@
+"""The confusion matrix: count once, then score as often as you like."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+
+from fastmetrics.display import plots
+from fastmetrics.display.sheets import (
+    Columns,
+    Displayed,
+    Sheet,
+    batch_columns,
+    column_sheet,
+    grid_sheet,
+)
+from fastmetrics.inputs.origin import Origin, deliver
+from fastmetrics.inputs.rows import Axis, NanPolicy
+from fastmetrics.runtime.arrays import Array, read_only
+from fastmetrics.runtime.docstrings import documented
+from fastmetrics.tables.dicts import table_from_dict, table_to_dict
+from fastmetrics.tables.ready import read_table
+from fastmetrics.tables.short import count_if_short
+from fastmetrics.tables.sources import count_any
+from fastmetrics.tables.table import Table, add, pick
+from fastmetrics.tables.tally import Tally, tally_of, true_negatives
+
+
+class ConfusionMatrix(Displayed):
+    """An immutable table of counts, or a batch of them, with true classes in the rows.
+
+    `confusion_matrix` counts one from rows. ``a + b`` and ``sum(tables)`` match labels, models
+    and groups by key, and ``cm[i]`` picks from the batch by position or by a text name.
+
+    Parameters
+    ----------
+    counts : array-like of shape (..., K, K), or a pandas crosstab
+        Whole numbers are counts, and anything else is a sum of weights.
+    labels : sequence, optional
+        The classes, in order. By default 0 to K - 1, or the crosstab's own.
+
+    Examples
+    --------
+    >>> cm = fm.ConfusionMatrix([[950, 50], [20, 80]], labels=["well", "ill"])
+    >>> cm.tp.tolist(), cm.n
+    ([950, 80], 1100)
+    """
+
+    __slots__ = ("_origin", "_table")
+    _table: Table
+    _origin: Origin | None
+
+    def __init__(self, counts: Any, labels: Any = None) -> None:
+        self._table, self._origin = read_table(counts, labels)
+
+    @property
+    def counts(self) -> Any:
+        """The cells, as (..., K, K): int64, or float64 under weights."""
+        return self._deliver(self._table.store.dense())
+
+    @property
+    def tp(self) -> Any:
+        """True positives of each class against the rest, as (..., K)."""
+        return self._by_class(self._margins()[0])
+
+    @property
+    def fn(self) -> Any:
+        """False negatives, as (..., K)."""
+        return self._by_class(self._margins()[1])
+
+    @property
+    def fp(self) -> Any:
+        """False positives, as (..., K)."""
+        return self._by_class(self._margins()[2])
+
+    @property
+    def tn(self) -> Any:
+        """True negatives, as (..., K)."""
+        return self._by_class(true_negatives(*self._margins()))
+
+    @property
+    def n(self) -> Any:
+        """The number of rows, or their total weight, in each table."""
+        return self._deliver(self._margins()[:2].sum((0, 1)))
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The classes, in the order of the rows and columns."""
+        return read_only(self._table.classes.labels)
+
+    @property
+    def models(self) -> np.ndarray | None:
+        """The names along the first batch axis, if the models were named."""
+        return None if self._table.models is None else read_only(self._table.models)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """The sorted values of ``by=`` along the last batch axis, if it was given."""
+        return None if self._table.groups is None else read_only(self._table.groups)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `counts`, without building it."""
+        store = self._table.store
+        return (*store.batch, store.size, store.size)
+
+    def _margins(self) -> Array:
+        store = self._table.store
+        return store.margins().astype(store.dtype, copy=False)
+
+    def _tally(self) -> Tally:
+        return tally_of(self._table.store, self._table.classes)
+
+    def _by_class(self, values: Array) -> Any:
+        return self._deliver(np.moveaxis(values, 0, -1))
+
+    def _deliver(self, values: Array) -> Any:
+        return deliver(read_only(np.asarray(values)), self._origin)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(read_only(self._table.store.dense()), dtype, copy=copy)
+
+    def __add__(self, other: Any) -> "ConfusionMatrix":
+        if isinstance(other, ConfusionMatrix):
+            return wrap(add(self._table, other._table), self._origin or other._origin)
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    __radd__ = __add__
+
+    def __getitem__(self, key: Any) -> "ConfusionMatrix":
+        return wrap(pick(self._table, key), self._origin)
+
+    def __len__(self) -> int:
+        if not self._table.store.batch:
+            raise TypeError("This is a single table, not a batch of them.")
+        return self._table.store.batch[0]
+
+    def __iter__(self) -> Iterator["ConfusionMatrix"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        mine, theirs = (
+            (cm.shape, cm.labels, cm.models, cm.groups, *cm._table.store.cells())
+            for cm in (self, other)
+        )
+        return all(map(np.array_equal, mine, theirs))  # type: ignore[arg-type]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A device means nothing to the process at the other end.
+        return wrap, (self._table, None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the JSON-ready form to store, which `from_dict` rebuilds."""
+        return table_to_dict(self._table)
+
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "ConfusionMatrix":
+        """Rebuild a table from its `to_dict`."""
+        return wrap(table_from_dict(stored), None)
+
+    def plot(
+        self, ax: Any = None, *, normalize: Literal["true", "pred", "all"] | None = None
+    ) -> Any:
+        """Draw a heat map, and return its Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+        normalize : {"true", "pred", "all"}, optional
+            Divide by the total of each row, of each column, or of the table.
+        """
+        store = self._table.store
+        if normalize not in (None, "true", "pred", "all"):
+            raise ValueError(f'normalize must be "true", "pred", "all" or None, not {normalize!r}.')
+        if prod(store.batch) != 1 or not store.size:
+            raise ValueError(f"Cannot plot counts of shape {self.shape}; pick one table, as cm[0].")
+        return plots.heat_map(ax, self.labels, *store.cells()[1:], normalize)
+
+    def _names(self, which: np.ndarray) -> Columns:
+        return batch_columns(self._table.store.batch, self.models, self.groups, which)
+
+    def _columns(self) -> Columns:
+        table, true, predicted, count = self._table.store.cells()
+        cells = {"true": self.labels[true], "predicted": self.labels[predicted], "count": count}
+        return self._names(table) | cells
+
+    def _sheets(self) -> list[Sheet]:
+        store = self._table.store
+        tables, title = prod(store.batch), f"ConfusionMatrix of {store.size:,} classes"
+        if store.batch:
+            right, wrong = (part.sum(0).ravel() for part in store.margins()[:2])
+            totals = {"n": right + wrong, "right": right, "wrong": wrong}
+            title += f", batch shape {store.batch}"
+            return [column_sheet(title, self._names(np.arange(tables)), totals)]
+        _, true, predicted, count = store.cells()
+        index = true * store.size + predicted
+
+        def cell(row: int, column: int) -> Any:
+            start, stop = np.searchsorted(index, row * store.size + column + np.arange(2))
+            return count[start:stop].sum().item()
+
+        return [grid_sheet(title, self.labels, cell)]
+
+
+def wrap(table: Table, origin: Origin | None) -> ConfusionMatrix:
+    matrix = object.__new__(ConfusionMatrix)
+    matrix._table, matrix._origin = table, origin
+    return matrix
+
+
+class InnerMatrix(ConfusionMatrix):
+    """A table that the library itself scores: results stay raw arrays, and NaN is no news."""
+
+    __slots__ = ("_cached", "_derived")
+
+    def __init__(self, table: Table, *, derived: bool = True, tally: Tally | None = None) -> None:
+        self._table, self._origin, self._derived, self._cached = table, None, derived, tally
+
+    def _tally(self) -> Tally:
+        if self._cached is None:
+            self._cached = tally_of(self._table.store, self._table.classes, self._derived)
+        return self._cached
+
+    def _deliver(self, values: Array) -> Any:
+        return values
+
+
+def refuse_row_options(y_pred: Any, **options: Any) -> None:
+    """Refuse what cannot apply to a table that has been counted already."""
+    for name, value in {"y_pred": y_pred, **options}.items():
+        if value is not None and not (name == "nan_policy" and value == "raise"):
+            raise TypeError(
+                f"{name} applies to rows, and cannot go with a ConfusionMatrix; pass the rows "
+                "instead, or use it when counting them."
+            )
+
+
+@documented
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    by: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+    ignore: Any = None,
+    nan_policy: NanPolicy = "raise",
+    axis: Axis = None,
+) -> ConfusionMatrix:
+    """Count how often each true class meets each predicted class.
+
+    ``counts[i, j]`` is the number, or the total weight, of rows with truth i and prediction j.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (N,)
+        The true labels.
+    y_pred : array-like of shape (N,) or (..., N), dict or data frame
+        The predictions of one model or of many.
+    {by}
+    {row_options}
+
+    Returns
+    -------
+    ConfusionMatrix
+
+    Examples
+    --------
+    >>> fm.confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    ConfusionMatrix of 2 classes
+    true \\ predicted  cat  dog
+    cat                 1    1
+    dog                 0    1
+    """
+    if by is labels is sample_weight is ignore is axis is None and nan_policy == "raise":
+        short = count_if_short(y_true, y_pred)
+        if short is not None:
+            return wrap(*short)
+    return wrap(
+        *count_any(
+            y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
+            nan_policy=nan_policy, axis=axis,
+        )
+    )  # fmt: skip
+
+
+def as_matrix(y_true: Any, y_pred: Any, **options: Any) -> ConfusionMatrix:
+    """Return the table that a call was given, or count the rows that it was given."""
+    if isinstance(y_true, ConfusionMatrix):
+        refuse_row_options(y_pred, **options)
+        return y_true
+    return wrap(*count_any(y_true, y_pred, refuse_empty=True, **options))

@@ -1,0 +1,106 @@
+"""Matplotlib figures. Users' text is drawn as it is, never as mathematics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.display.sheets import label_text
+
+_LITERAL = {"parse_math": False, "usetex": False}
+_INK, _MUTED, _ACCENT = "#1f5fa8", "#9aa3ad", "#c4491f"
+_PIXELS = 200
+
+
+def _axes(ax: Any, size: tuple[float, float]) -> Any:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError("Plots need Matplotlib: `pip install matplotlib`.") from None
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def heat_map(
+    ax: Any, labels: np.ndarray, true: np.ndarray, predicted: np.ndarray, counts: np.ndarray,
+    normalize: str | None,
+) -> Any:  # fmt: skip
+    """Draw occupied cells. Past a few hundred classes, neighbouring ones share a square."""
+    size = labels.size
+    merge = -(-size // _PIXELS)
+    side = -(-size // merge)
+    image = np.bincount(true // merge * side + predicted // merge, counts, side * side)
+    image = image.reshape(side, side)
+    if normalize is not None:
+        totals = image.sum({"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
+        image = image / np.where(totals > 0, totals, 1)
+    ax = _axes(ax, (4.6, 3.8) if size < 5 else (6.6, 5.6))
+    from matplotlib.colors import LogNorm
+
+    # Among many classes, errors are too faint to see beside the diagonal on a linear scale.
+    norm = LogNorm() if size > 30 and image.any() else None
+    edge = side * merge - 0.5
+    drawn = ax.imshow(
+        image, cmap="Blues" if norm is None else "viridis_r", norm=norm,
+        vmin=0 if norm is None else None, extent=(-0.5, edge, edge, -0.5), interpolation="nearest",
+    )  # fmt: skip
+    meaning = {"true": "share of the true class", "pred": "share of the predicted class"}
+    legend = "count" if normalize is None else meaning.get(normalize, "share of all rows")
+    ax.figure.colorbar(drawn, ax=ax, label=legend + (f" ({merge} classes a square)" * (merge > 1)))
+    ticks = range(0, size, 1 if size <= 30 else -(-size // 10))
+    names = [label_text(labels.item(tick)) for tick in ticks]
+    slanted = max(map(len, names)) * len(names) > 40
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    ax.set_xticks(ticks, names, **_LITERAL, **slant)
+    ax.set_yticks(ticks, names, **_LITERAL)
+    ax.set(xlabel="predicted", ylabel="true")
+    for (row, column), value in np.ndenumerate(image if size <= 12 else image[:0]):
+        whole = normalize is None and (value == int(value) or value >= 1000)
+        text = f"{value:,.0f}" if whole else f"{value:.2f}"
+        colour = "white" if value > 0.55 * image.max() else "black"
+        points = min(10, 400 / size / (len(text) + 1))
+        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=points)
+    return ax
+
+
+def histogram(
+    ax: Any, scores: np.ndarray, estimate: float, low: float, high: float, name: str, level: str
+) -> Any:
+    ax = _axes(ax, (6, 3.4))
+    scores = scores[np.isfinite(scores)]
+    ax.axvspan(low, high, color=_INK, alpha=0.12, lw=0, label=f"{level} interval")
+    if scores.size:
+        ax.hist(scores, 50, range=(min(low, scores.min()), max(high, scores.max())), color=_INK)
+    ax.axvline(estimate, color=_ACCENT, label=f"estimate {estimate:.4f}")
+    ax.set_xlabel(name, **_LITERAL)
+    ax.set_ylabel("resamples")
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def forest(
+    ax: Any, names: Sequence[str], estimate: np.ndarray, low: np.ndarray, high: np.ndarray,
+    title: str, in_running: np.ndarray | None = None,
+) -> Any:  # fmt: skip
+    """Draw one interval a row, from the top down. Long lists name only some of the rows."""
+    count = len(names)
+    ax = _axes(ax, (6.4, min(1.4 + 0.22 * count, 8.5)))
+    rows, crowded = np.arange(count), count > 40
+    kinds: list[tuple[Any, str, str | None]] = [(slice(None), _INK, None)]
+    if in_running is not None:
+        kinds = [(in_running, _INK, "could be best"), (~in_running, _MUTED, "ruled out")]
+    for chosen, colour, legend in kinds:
+        width = 0.6 if crowded else 1.8
+        ax.hlines(rows[chosen], low[chosen], high[chosen], color=colour, lw=width, alpha=0.7)
+        ax.plot(estimate[chosen], rows[chosen], "o", color=colour, ms=2.5 * width, label=legend)
+    ticks = range(0, count, -(-count // 25) if crowded else 1)
+    ax.set_yticks(ticks, [names[tick] for tick in ticks], **_LITERAL)
+    ax.set_ylim(count - 0.4, -0.6)
+    ax.set_xlabel(title, **_LITERAL)
+    ax.grid(axis="x", alpha=0.3)
+    ax.spines[["top", "right"]].set_visible(False)
+    if in_running is not None:
+        ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax

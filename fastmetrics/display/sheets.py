@@ -1,0 +1,176 @@
+"""The one piece of table code behind every result's text, HTML and data frame."""
+
+import html
+import importlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+Columns = dict[str, np.ndarray]
+_GAP = "…"
+_WIDEST_LABEL = 32
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    names: int = 1  # this many leading columns are names, set flush left
+    notes: Sequence[str] = ()
+
+    def text(self) -> str:
+        from wcwidth import wcswidth
+
+        lines = [[_printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        widths = [max(map(wcswidth, column)) for column in zip(*lines, strict=True)]
+
+        def pad(column: int, cell: str) -> str:
+            space = " " * (widths[column] - wcswidth(cell))
+            return cell + space if column < self.names else space + cell
+
+        body = ["  ".join(pad(*entry) for entry in enumerate(line)).rstrip() for line in lines]
+        return "\n".join(
+            filter(None, [_printable(self.title), *body, *map(_printable, self.notes)])
+        )
+
+    def html(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            sides = ["left"] * self.names + ["right"] * len(cells)
+            inner = "".join(
+                f'<{tag} style="text-align:{side};padding:0.2em 0.6em">{_escape(cell)}</{tag}>'
+                for side, cell in zip(sides, cells, strict=False)
+            )
+            return f"<tr>{inner}</tr>"
+
+        title = f"<p><strong>{_escape(self.title)}</strong></p>" if self.title else ""
+        head = f"<thead>{row(self.header, 'th')}</thead>" if self.header else ""
+        body = "".join(row(cells, "td") for cells in self.rows)
+        notes = "".join(f"<p>{_escape(note)}</p>" for note in self.notes)
+        return f"{title}<table>{head}<tbody>{body}</tbody></table>{notes}"
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\u3000" else repr(c)[1:-1] for c in text)
+
+
+def _escape(text: str) -> str:
+    # Notebooks typeset what lies between dollar signs, unless a tag splits it.
+    return html.escape(_printable(text)).replace("$", "<span>$</span>")
+
+
+def label_text(label: Any) -> str:
+    text = f"{label:g}" if isinstance(label, float) and label.is_integer() else str(label)
+    half = _WIDEST_LABEL // 2
+    return text if len(text) <= _WIDEST_LABEL else text[: half - 1] + _GAP + text[-half:]
+
+
+def number_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.4f}" if abs(value) < 1000 or value != value else f"{value:,.1f}"
+
+
+def excerpt(count: int, most: int = 20) -> list[int | None]:
+    """Choose which of ``count`` entries to show; None stands for the rest."""
+    if count <= most:
+        return list(range(count))
+    tail = most // 4
+    return [*range(most - tail - 1), None, *range(count - tail, count)]
+
+
+def column_sheet(
+    title: str,
+    names: Mapping[str, np.ndarray],
+    numbers: Mapping[str, np.ndarray],
+    notes: Sequence[str] = (),
+    most: int = 20,
+) -> Sheet:
+    """Lay out columns of equal length, cut to an excerpt if they are long."""
+    count = len(next(iter(numbers.values())))
+
+    def line(row: int | None) -> list[str]:
+        if row is None:
+            return [_GAP] * (len(names) + len(numbers))
+        return [label_text(column.item(row)) for column in names.values()] + [
+            number_text(column.item(row)) for column in numbers.values()
+        ]
+
+    cut = [f"{count:,} rows in all; .to_frame() has every one."] if count > most else []
+    rows = [line(row) for row in excerpt(count, most)]
+    return Sheet(title, [*names, *numbers], rows, len(names), [*cut, *notes])
+
+
+def grid_sheet(title: str, labels: np.ndarray, cell: Any) -> Sheet:
+    """Lay out a square table whose entry at two positions is ``cell(row, column)``."""
+    shown = excerpt(labels.size, 12)
+    names = [_GAP if i is None else label_text(labels.item(i)) for i in shown]
+    rows = [
+        [name, *(_GAP if None in (i, j) else number_text(cell(i, j)) for j in shown)]
+        for name, i in zip(names, shown, strict=True)
+    ]
+    return Sheet(title, ["true \\ predicted", *names], rows)
+
+
+class Displayed:
+    """A result that prints as sheets and converts to a data frame."""
+
+    __slots__ = ()
+
+    def _sheets(self) -> list[Sheet]:
+        raise NotImplementedError
+
+    def _columns(self) -> Columns:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(sheet.text() for sheet in self._sheets())
+
+    def _repr_html_(self) -> str:
+        sheets = "".join(sheet.html() for sheet in self._sheets())
+        return f'<div class="tex2jax_ignore mathjax_ignore">{sheets}</div>'
+
+    def to_frame(self, library: Literal["pandas", "polars"] = "pandas") -> Any:
+        """Return the result as a long data frame.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars"}
+            The library that builds it, which must be installed.
+        """
+        if library not in ("pandas", "polars"):
+            raise ValueError(f'library must be "pandas" or "polars", not {library!r}.')
+        columns = {name: _frame_column(column) for name, column in self._columns().items()}
+        return importlib.import_module(library).DataFrame(columns)
+
+
+def _frame_column(column: np.ndarray) -> Any:
+    if column.dtype != object:
+        return column
+    values = column.tolist()
+    mixed = len(set(map(type, values)) - {type(None)}) > 1
+    return [None if value is None else str(value) for value in values] if mixed else values
+
+
+def batch_columns(
+    batch: tuple[int, ...], models: np.ndarray | None, groups: np.ndarray | None, which: np.ndarray
+) -> Columns:
+    """Name the batch entries at flat positions ``which``, by model and by group."""
+    columns = {}
+    per_model = 1 if groups is None else max(groups.size, 1)
+    if len(batch) > (groups is not None):
+        model = which // per_model
+        inner = int(np.prod(batch[1:])) // per_model
+        if models is not None:
+            columns["model"] = models[model // max(inner, 1)]
+            if inner > 1:
+                columns["index"] = model % inner
+        else:
+            columns["model"] = model
+    if groups is not None:
+        columns["group"] = groups[which % per_model]
+    return columns

@@ -1,0 +1,1 @@
+"""From users' containers to plain numeric arrays of keys."""

@@ -1,0 +1,41 @@
+"""The one form that every container is read into."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.inputs.origin import Origin
+from fastmetrics.runtime.arrays import Array
+
+
+@dataclass(slots=True)
+class Column:
+    """Numbers, in which NaN is missing; or codes into a dictionary, in which -1 is missing."""
+
+    values: Array
+    argument: str
+    dictionary: list[Any] | None = None
+    has_null_codes: bool = False
+    ordered: bool = False
+    boolean: bool = False
+    origin: Origin | None = None
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Column":
+        return replace(self, values=self.values.reshape(shape))
+
+
+def with_missing(column: Column, missing: np.ndarray) -> Column:
+    """Mark the entries under a mask as missing."""
+    values = column.values
+    if not missing.any():
+        return column
+    if column.dictionary is None:
+        narrow = values.itemsize <= 2
+        if narrow or values.dtype.kind == "f" or -(2**53) <= values.min() <= values.max() <= 2**53:
+            blank = np.float32("nan") if narrow or values.dtype == "f4" else np.float64("nan")
+            return replace(column, values=np.where(missing, blank, values))
+        distinct, values = np.unique(values, return_inverse=True)
+        column = replace(column, dictionary=distinct.tolist())
+    codes = np.where(missing, np.int32(-1), values.reshape(missing.shape))
+    return replace(column, values=codes, has_null_codes=True)

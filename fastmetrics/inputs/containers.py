@@ -1,0 +1,74 @@
+"""Pick the reader for a container."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.inputs.column import Column
+from fastmetrics.inputs.frames import read_arrow, read_pandas, read_polars
+from fastmetrics.inputs.sequences import read_list, read_masked, read_numpy, read_other
+from fastmetrics.inputs.tensors import read_cupy, read_jax, read_torch
+
+
+def read_column(data: Any, argument: str) -> Column:
+    return _reader(type(data))(data, argument)
+
+
+def instance_of(kind: type, module: str, *names: str) -> bool:
+    """Test a type against a library, without importing one that the user has not."""
+    library = sys.modules.get(module)
+    return library is not None and issubclass(kind, tuple(getattr(library, n) for n in names))
+
+
+@cache
+def is_frame(kind: type) -> bool:
+    return (
+        instance_of(kind, "pandas", "DataFrame")
+        or instance_of(kind, "polars", "DataFrame")
+        or instance_of(kind, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
+    if hasattr(frame, "items"):
+        return list(frame.items())
+    if hasattr(frame, "get_columns"):
+        return [(series.name, series) for series in frame.get_columns()]
+    return list(zip(frame.column_names, frame.columns, strict=True))
+
+
+@cache
+def _reader(kind: type) -> Callable[[Any, str], Column]:
+    if instance_of(kind, "numpy.ma", "MaskedArray"):
+        return read_masked
+    if issubclass(kind, np.ndarray):
+        return read_numpy
+    if instance_of(kind, "torch", "Tensor"):
+        return read_torch
+    if instance_of(kind, "jax", "Array") or instance_of(kind, "jax.core", "Tracer"):
+        return read_jax
+    if instance_of(kind, "cupy", "ndarray") or hasattr(kind, "__cuda_array_interface__"):
+        return read_cupy
+    if is_frame(kind):
+        return _read_frame
+    if instance_of(kind, "pandas", "Series", "Index") or instance_of(
+        kind, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return read_pandas
+    if instance_of(kind, "polars", "Series"):
+        return read_polars
+    if instance_of(kind, "pyarrow", "Array", "ChunkedArray"):
+        return read_arrow
+    if issubclass(kind, list | tuple):
+        return read_list
+    return read_other
+
+
+def _read_frame(data: Any, argument: str) -> Column:
+    columns = frame_columns(data)
+    if len(columns) != 1:
+        raise ValueError(f"{argument} is a data frame of {len(columns)} columns; pick one.")
+    return read_column(columns[0][1], argument)

@@ -1,0 +1,157 @@
+"""The arguments of one call, checked and turned into arrays of keys."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+
+from fastmetrics.backends import backend_on
+from fastmetrics.backends.protocol import Backend
+from fastmetrics.inputs.column import Column
+from fastmetrics.inputs.containers import frame_columns, is_frame, read_column
+from fastmetrics.inputs.keys import KeySpace, as_numbers, unify
+from fastmetrics.inputs.origin import Origin, common_origin
+from fastmetrics.inputs.sequences import is_nested
+from fastmetrics.inputs.shapes import Shape, align
+from fastmetrics.labels import canonical, label_array, read_labels
+from fastmetrics.runtime.arrays import Array
+
+NanPolicy = Literal["raise", "omit"]
+Axis = int | tuple[int, ...] | None
+
+
+@dataclass(slots=True)
+class Grouping:
+    argument: str
+    keys: Array
+    space: KeySpace
+
+
+@dataclass(slots=True)
+class Rows:
+    """Arrays that broadcast as (*batch, *samples), all in the back end's memory.
+
+    Models given one by one stay apart, as blocks of predictions along the first batch axis.
+    """
+
+    truth: Array
+    predictions: list[Array]
+    weights: Array | None
+    groupings: list[Grouping]
+    arguments: list[str]  # what to call each block in an error
+    batch: Shape
+    sample_axes: int
+    space: KeySpace
+    declared: np.ndarray | None
+    orders: tuple[np.ndarray, ...]
+    ordinal: bool
+    ignored: Any
+    omit: bool
+    models: np.ndarray | None
+    origin: Origin | None
+    backend: Backend
+    by_vocabulary: Callable[[str], "Rows"]  # the same, for values that are not whole int64s
+
+    @property
+    def samples(self) -> int:
+        return prod(self.truth.shape[-self.sample_axes :])
+
+
+def read_rows(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    ignore: Any = None,
+    nan_policy: NanPolicy = "raise",
+    axis: Axis = None,
+    **groupings: Any,
+) -> Rows:
+    """Read a call's arguments. ``groupings`` are columns such as ``by``, named as the user did."""
+    if y_pred is None:
+        raise TypeError("y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix.")
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
+    ignored = None if ignore is None else _read_ignore(ignore)
+    declared = None if labels is None else read_labels(labels)
+    truth = read_column(y_true, "y_true")
+    predictions, models, stacked = _read_models(y_pred, truth)
+    groups = [read_column(data, name) for name, data in groupings.items() if data is not None]
+    weights = [] if sample_weight is None else [read_column(sample_weight, "sample_weight")]
+    origin = common_origin([c.origin for c in (truth, *predictions, *groups, *weights)])
+    backend = backend_on(None if origin is None else origin.gpu)
+    ordered = [column for column in (truth, *predictions) if column.ordered]
+    orders = [read_labels(c.dictionary, c.argument) for c in ordered] if labels is None else []
+
+    def build(irregular: tuple[str, ...], argument: str = "") -> Rows:
+        irregular += (argument,)
+        with backend.activate():
+            keys, space = unify(
+                [truth, *predictions], declared, ignored, by_vocabulary="labels" in irregular
+            )
+            grouped = [unify([g], by_vocabulary=g.argument in irregular) for g in groups]
+            extras = [(g.argument, k[0]) for g, (k, _) in zip(groups, grouped, strict=True)]
+            extras += [(column.argument, as_numbers(column)) for column in weights]
+            arguments = [column.argument for column in predictions]
+            move = backend.asarray
+            arrays, batch, sample_axes = align(
+                move(keys[0]),
+                list(zip(arguments, map(move, keys[1:]), strict=True)),
+                [(name, move(array)) for name, array in extras],
+                axis,
+            )
+        blocks, rest = arrays[1 : len(keys)], arrays[len(keys) :]
+        return Rows(
+            arrays[0],
+            blocks,
+            rest[-1] if weights else None,
+            [
+                Grouping(g.argument, a, s)
+                for g, a, (_, s) in zip(groups, rest, grouped, strict=False)
+            ],
+            arguments,
+            (len(blocks), *batch) if stacked else batch,
+            sample_axes,
+            space,
+            declared,
+            tuple(orders) if declared is None else (declared,),
+            bool(ordered),
+            ignored,
+            nan_policy == "omit",
+            models,
+            origin,
+            backend,
+            partial(build, irregular),
+        )
+
+    return build(())
+
+
+def _read_ignore(ignore: Any) -> Any:
+    label = canonical(ignore)
+    if label is None:
+        raise ValueError(f'ignore={ignore!r} is a missing value; use nan_policy="omit" for those.')
+    if hasattr(label, "__len__") and not isinstance(label, str):
+        raise TypeError(f"ignore takes one label, not {ignore!r}.")
+    return label
+
+
+def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
+    """Return the columns of predictions, their names, and whether they form a batch axis."""
+    if isinstance(y_pred, Mapping) or is_frame(type(y_pred)):
+        named = frame_columns(y_pred)
+        if not named:
+            raise ValueError("y_pred holds no models; give it at least one.")
+        names = label_array([canonical(name) for name, _ in named])
+        if len(set(names.tolist())) < len(named):
+            raise ValueError(f"y_pred's models need distinct names, not {names.tolist()}.")
+        return [read_column(data, f"y_pred[{name!r}]") for name, data in named], names, True
+    shape = truth.values.shape
+    listed = isinstance(y_pred, list | tuple) and len(shape) == 1 and is_nested(y_pred)
+    if listed and len(y_pred[0]) == shape[0] > 1 and len(y_pred) != shape[0]:
+        return [read_column(data, f"y_pred[{m}]") for m, data in enumerate(y_pred)], None, True
+    return [read_column(y_pred, "y_pred")], None, False

@@ -1,0 +1,90 @@
+"""Read Python sequences and NumPy arrays."""
+
+import array
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.inputs import text
+from fastmetrics.inputs.column import Column, with_missing
+
+
+def _coded(numbered: tuple[np.ndarray, list[Any]], argument: str) -> Column:
+    return Column(numbered[0], argument, numbered[1])
+
+
+def read_numpy(data: np.ndarray, argument: str) -> Column:
+    data = np.asarray(data)
+    kind = data.dtype.kind
+    if kind in "biuf":
+        values = data.astype(np.float64) if data.itemsize > 8 else data
+        return Column(values, argument, boolean=kind == "b")
+    if data.dtype.name == "bfloat16":
+        return Column(data.view("V2"), argument)
+    flat = data.reshape(-1)
+    if kind in "USMm":
+        column = _coded(text.number_fixed_width(flat, argument), argument)
+    elif kind == "O" and (numbered := text.number_shared_objects(flat)):
+        column = _coded(numbered, argument)
+    elif kind in "OT":
+        column = read_flat_list(flat.tolist(), argument)
+    else:
+        raise TypeError(f"{argument} has dtype {data.dtype}; pass numbers, booleans or text.")
+    return column.reshaped(data.shape)
+
+
+def read_masked(data: Any, argument: str) -> Column:
+    return with_missing(read_numpy(data.data, argument), np.ma.getmaskarray(data))
+
+
+def is_nested(data: Sequence[Any]) -> bool:
+    first = data[0] if len(data) else ""
+    has_rows = hasattr(first, "__len__") and getattr(first, "ndim", 1) > 0
+    return has_rows and not isinstance(first, str | bytes)
+
+
+def read_list(data: Sequence[Any], argument: str) -> Column:
+    shape = [len(data)]
+    while is_nested(data):
+        if any(not is_nested([row]) or len(row) != len(data[0]) for row in data):
+            raise ValueError(f"The rows of {argument} differ in length; they must all match.")
+        if all(type(row) is np.ndarray and row.dtype == data[0].dtype for row in data):
+            return read_numpy(np.stack(data).reshape(*shape, *data[0].shape), argument)
+        shape.append(len(data[0]))
+        data = list(chain.from_iterable(r.tolist() if hasattr(r, "tolist") else r for r in data))
+    column = read_flat_list(data, argument)
+    return column if len(shape) == 1 else column.reshaped(tuple(shape))
+
+
+def read_flat_list(data: Sequence[Any], argument: str) -> Column:
+    # Unlike np.asarray, these refuse text and None instead of converting everything else.
+    first = data[0] if len(data) else 0
+    if isinstance(first, int | np.integer) and not isinstance(first, bool):
+        with suppress(TypeError, ValueError):
+            return Column(np.frombuffer(bytearray(data), np.uint8), argument)
+        with suppress(TypeError, OverflowError):
+            return Column(np.frombuffer(array.array("q", data), np.int64), argument)
+    if isinstance(first, bool):
+        with suppress(TypeError, ValueError):
+            flags = np.frombuffer(bytearray(data), np.uint8)
+            boolean = bool(flags.max() <= 1)
+            return Column(flags.view(bool) if boolean else flags, argument, boolean=boolean)
+    elif isinstance(first, int | float):
+        with suppress(TypeError, OverflowError):
+            numbers = np.frombuffer(array.array("d", data))
+            if not (abs(numbers) >= 2**53).any():
+                return Column(numbers, argument)
+    return _coded(text.number_objects(data, argument), argument)
+
+
+def read_other(data: Any, argument: str) -> Column:
+    if isinstance(data, range):
+        return Column(np.arange(data.start, data.stop, data.step), argument)
+    if hasattr(data, "__array__") or isinstance(data, array.array | memoryview):
+        return read_numpy(np.asarray(data), argument)
+    if isinstance(data, Iterable) and not isinstance(data, str | bytes | set | frozenset | Mapping):
+        return read_list(list(data), argument)
+    raise TypeError(f"{argument} must be a list, an array or a column, not {type(data).__name__}.")

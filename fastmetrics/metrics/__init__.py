@@ -1,0 +1,1 @@
+"""Each formula once, for NumPy and CuPy alike."""

@@ -1,0 +1,1 @@
+"""What every stage stands on: limits, warnings, threads and compilation."""

@@ -1,0 +1,80 @@
+"""Docstring text that many public functions share."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from typing import TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+_SHARED = {
+    "inputs": """
+y_true : array-like of shape (N,), or ConfusionMatrix
+    The true labels, or a table in place of both inputs.
+y_pred : array-like of shape (N,) or (..., N), dict or data frame
+    The predictions of one model or of many.
+""",
+    "row_options": """
+labels : sequence, optional
+    The classes, in order. Any other value is then an error.
+sample_weight : array-like of shape (N,), optional
+    Finite weights that are not negative.
+ignore : label, optional
+    Drop the rows whose true label is this.
+nan_policy : {"raise", "omit"}
+    Refuse missing values, or drop their rows.
+axis : int or tuple of int, optional
+    The sample axes. Required when `y_true` has several dimensions.
+""",
+    "average": """
+average : {"macro", "weighted", "micro", "binary", None}
+    The mean over the classes in the truth, plain or weighted by their size; the value of
+    the pooled counts; that of the positive class; or one value per class.
+""",
+    "pos_label": """
+pos_label : label, optional
+    The positive class. It is 1 for labels within {0, 1} or {-1, 1}, and otherwise required.
+""",
+    "by": """
+by : array-like of shape (N,), optional
+    Gives one result per group, as a last batch axis.
+""",
+    "metric": """
+metric : str or callable
+    A metric's name, the metric, a `functools.partial` of it, or any function from a batched
+    `ConfusionMatrix` to an array. Higher is better.
+""",
+    "resampling": """
+n_resamples : int
+    How many resamples to draw.
+confidence_level : float
+    Between 0 and 1.
+method : {"smoothed", "percentile", "basic", "bca"}
+    The default also covers when classes are rare or errors are few.
+clusters : array-like of shape (N,), optional
+    Resample whole clusters, such as patients or documents.
+stratify : bool
+    Keep the size of each true class.
+rng : int or numpy.random.Generator, optional
+    The source of randomness, as in SciPy.
+progress : bool
+    Show a bar, on a terminal or in a notebook, once the work passes two seconds.
+""",
+    "score": """
+Returns
+-------
+float or array
+    A float for one score from host data; otherwise an array of the input's library, on its
+    device. NaN, with an `UndefinedMetricWarning`, where the test set cannot answer.
+""",
+}
+
+
+def documented(function: Function) -> Function:
+    """Replace each line such as ``{inputs}`` in a docstring by the shared text."""
+    function.__doc__ = re.sub(
+        r"(?m)^( *)\{(\w+)\}$",
+        lambda line: textwrap.indent(_SHARED[line[2]].strip(), line[1]),
+        function.__doc__ or "",
+    )
+    return function

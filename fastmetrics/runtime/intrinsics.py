@@ -1,0 +1,120 @@
+"""The machine operations that kernels need and Numba does not offer."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+@intrinsic
+def array_at(_: Any, address: Any, length: Any, dtype: Any) -> Any:
+    """View ``length`` aligned items at an integer address as an array."""
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        item = context.get_data_type(kind.dtype)
+        size = _I64(context.get_abi_sizeof(item))
+        data = builder.inttoptr(arguments[0], item.as_pointer())
+        context.populate_array(
+            array, data=data, shape=[arguments[1]], strides=[size], itemsize=size, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(types.int64, types.int64, dtype), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack_words(_: Any, count: Any) -> Any:
+    """Reserve a constant number of 64-bit words on the stack, and return their address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = cgutils.alloca_once(builder, _I64, size=count.literal_value)
+        words.align = 64
+        return builder.ptrtoint(words, _I64)
+
+    return types.int64(count), generate
+
+
+@intrinsic
+def read(_: Any, address: Any, offset: Any, dtype: Any) -> Any:
+    """Read one item ``offset`` bytes from an address, aligned or not."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
+        item = context.get_data_type(dtype.instance_type)
+        place = builder.bitcast(builder.gep(start, [arguments[1]]), item.as_pointer())
+        return builder.load(place, align=1)
+
+    return dtype.instance_type(types.int64, types.int64, dtype), generate
+
+
+@intrinsic
+def swap_bytes(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.IntType(value.bitwidth))
+        return builder.bitcast(builder.bswap(bits), arguments[0].type)
+
+    return value(value), generate
+
+
+@intrinsic
+def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_data_type(dtype.instance_type))
+
+    return dtype.instance_type(value, dtype), generate
+
+
+@intrinsic
+def call_address(_: Any, function: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Call a compiled callback of four integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [_I64] * 4)
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64] * 5), generate
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start fetching a cache line. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, _I32(0), _I32(3), _I32(1)])
+        return context.get_dummy_value()
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
+def gather_bit(_: Any, address: Any, bit: Any) -> Any:
+    """Pack one bit of each of 64 bytes into a word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        values = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=1)
+        chosen = builder.trunc(builder.shl(_I64(1), arguments[1]), vector.element)
+        first = builder.insert_element(vector(None), chosen, _I32(0))
+        mask = builder.shuffle_vector(first, first, ir.VectorType(_I32, 64)(None))
+        is_set = builder.icmp_unsigned("!=", builder.and_(values, mask), vector(None))
+        return builder.bitcast(is_set, _I64)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate

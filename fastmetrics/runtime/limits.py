@@ -1,0 +1,16 @@
+"""Sizes past which a call is refused. docs/limits.md states them for users."""
+
+MAX_LABELS = 1 << 21
+MAX_DENSE_CELLS = 1 << 27
+MAX_TABLES_BY_CLASSES = 1 << 25
+MAX_RESAMPLED_SCORES = 1 << 28
+# Weights inside this range can be summed and told from zero without overflow or underflow.
+MIN_WEIGHT = 1e-280
+MAX_WEIGHT = 1e280
+
+
+def too_many_labels(argument: str) -> ValueError:
+    return ValueError(
+        f"{argument} holds more than {MAX_LABELS:,} distinct values, which is the limit. "
+        "Were row ids or scores passed by mistake?"
+    )

@@ -1,0 +1,65 @@
+"""A thread pool for kernels that release the GIL.
+
+Numba's own parallel layers abort on concurrent calls or after a fork, so they are not used.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+Task = TypeVar("Task")
+
+
+def thread_count() -> int:
+    """Return the cores this process may use, capped by OMP_NUM_THREADS (which joblib sets)."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(cap)) if cap.isdigit() and int(cap) else cores
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastmetrics")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def run_tasks(
+    work: Callable[[Task, int], Iterator[object]], tasks: Iterable[Task], threads: int
+) -> None:
+    """Exhaust ``work(task, worker)`` for every task, on up to ``threads`` workers.
+
+    ``work`` yields between short steps. An exception in any worker, Ctrl-C included, stops the
+    others at their next step. The caller is worker 0, so nested calls cannot deadlock.
+    """
+    queue = iter(list(tasks))
+    stopped = False
+
+    def drain(worker: int) -> None:
+        nonlocal stopped
+        try:
+            for task in queue:
+                for _ in work(task, worker):
+                    if stopped:
+                        return
+        except BaseException:
+            stopped = True
+            raise
+
+    if threads <= 1:
+        return drain(0)
+    helpers = [_pool().submit(drain, worker) for worker in range(1, threads)]
+    try:
+        drain(0)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        # Kernels hold raw addresses, so none may outlive the caller's arrays.
+        stopped = True
+        wait([helper for helper in helpers if not (helper.done() or helper.cancel())])

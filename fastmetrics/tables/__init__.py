@@ -1,0 +1,1 @@
+"""Counting rows into tables, and the ways a table is stored."""

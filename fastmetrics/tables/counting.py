@@ -1,0 +1,149 @@
+"""Turn rows into a labelled table."""
+
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.protocol import Codebook
+from fastmetrics.inputs.keys import KeySpace
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.labels import Classes, join, positions, same_labels, sorted_distinct
+from fastmetrics.tables.joint import (
+    Joint,
+    count_joint,
+    digits,
+    fractional,
+    undeclared,
+    without_traces,
+)
+from fastmetrics.tables.stores import (
+    Cells,
+    Dense,
+    MarginsOnly,
+    Store,
+    check_margins_size,
+    store_cells,
+)
+from fastmetrics.tables.table import Table
+
+_NO_KEYS = np.empty(0, np.int64)
+
+
+class Named(NamedTuple):
+    """The labels that occur in a book's codes, and where each code stands among them."""
+
+    labels: np.ndarray
+    place: np.ndarray  # -1 for a code that does not occur
+
+
+def name_classes(rows: Rows, book: Codebook, used: np.ndarray) -> tuple[Classes, np.ndarray]:
+    """Return the classes, and each code's position among them (-1 if it does not occur)."""
+    keys = book.keys()[used]
+    occurring = rows.space.labels(keys)
+    if rows.declared is None:
+        _refuse_fractions(rows, occurring)
+    else:
+        unlisted = (positions(occurring, rows.declared) < 0) & (keys != rows.space.ignored)
+        if unlisted.any():
+            raise undeclared("y_true or y_pred", occurring[unlisted], rows)
+    wanted = occurring
+    if rows.space.any_boolean and not rows.orders:
+        wanted = join([occurring, np.array([b for b in (False, True) if b != rows.ignored])])
+    classes = Classes.arrange(wanted, rows.orders, rows.ordinal, rows.ignored)
+    return classes, _places(used, occurring, classes.labels)
+
+
+def name_groups(argument: str, space: KeySpace, book: Codebook, used: np.ndarray) -> Named:
+    occurring = space.labels(book.keys()[used])
+    groups = sorted_distinct(occurring, argument)
+    return Named(groups, _places(used, occurring, groups))
+
+
+def _places(used: np.ndarray, occurring: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    place = np.full(used.size, -1)
+    unmoved = same_labels(occurring, labels)
+    place[used] = np.arange(labels.size) if unmoved else positions(occurring, labels)
+    return place
+
+
+def _refuse_fractions(rows: Rows, occurring: np.ndarray) -> None:
+    if occurring.dtype.kind in "bi":
+        return
+    allowed = {label for order in rows.orders for label in order.tolist()} | {rows.ignored}
+    for label in occurring.tolist():
+        if isinstance(label, float) and not label.is_integer() and label not in allowed:
+            raise fractional("y_true or y_pred", label)
+
+
+def used_codes(size: int, *codes: np.ndarray) -> np.ndarray:
+    used = np.zeros(size, bool)
+    for column in codes:
+        used[column] = True
+    return used
+
+
+def count_table(rows: Rows) -> Table:
+    if not rows.samples * prod(rows.batch):
+        classes, _ = name_classes(rows, Codebook(0, 0), np.zeros(0, bool))
+        value = np.zeros(0, np.int64 if rows.weights is None else np.float64)
+        batch = (*rows.batch, 0) if rows.groupings else rows.batch
+        store = store_cells(batch, classes.labels.size, Cells(_NO_KEYS, _NO_KEYS, _NO_KEYS, value))
+        return Table(store, classes, rows.models, _NO_KEYS if rows.groupings else None)
+    return table_of(count_joint(rows))
+
+
+def count_margins(rows: Rows) -> tuple[Store | MarginsOnly, Classes]:
+    """Count no more than the hits, misses and false alarms, where that is quicker."""
+    joint = count_joint(rows, margins_suffice=True) if prod(rows.batch) else None
+    if joint is None or joint.layout != "margins":
+        table = count_table(rows) if joint is None else table_of(joint)
+        return table.store, table.classes
+    by_code = joint.counts.values.transpose(2, 1, 0)
+    used = (by_code[0] + by_code[1] + by_code[2]).any(axis=1)
+    classes, place = name_classes(joint.rows, joint.job.books[0], used)
+    size = classes.labels.size
+    if not _unmoved(place, size):
+        check_margins_size(joint.job.tables, size)
+        by_code, counted = np.zeros((3, size, joint.job.tables), by_code.dtype), by_code
+        by_code[:, place[used]] = counted[:, used]
+    by_class = without_traces(np.ascontiguousarray(by_code[:, :size]))
+    return MarginsOnly(by_class.reshape(3, size, *rows.batch)), classes
+
+
+def _unmoved(place: np.ndarray, size: int) -> bool:
+    """Whether the first ``size`` codes already stand for the classes, and no others occur."""
+    in_place = (place == np.arange(place.size)) | (place < 0)
+    return size <= place.size and bool(in_place.all())
+
+
+def table_of(joint: Joint) -> Table:
+    rows, job, layout, (values, index) = joint
+    book, batch = job.books[-1], rows.batch
+    if layout == "dense" and not rows.groupings:
+        counts = values.reshape(-1, book.size, book.size)
+        pooled = counts[0] if len(counts) == 1 else counts.sum(0)
+        used = (pooled.sum(0) + pooled.sum(1)) > 0
+        classes, place = name_classes(rows, book, used)
+        size = classes.labels.size
+        if size <= book.size:
+            if not _unmoved(place, size):
+                codes, counted = np.flatnonzero(used), counts
+                counts = np.zeros((len(counts), size, size), counts.dtype)
+                counts[:, place[codes, None], place[codes]] = counted[:, codes[:, None], codes]
+            counts = without_traces(np.ascontiguousarray(counts[:, :size, :size]))
+            return Table(Dense(counts.reshape(*batch, size, size)), classes, rows.models)
+    if index is None:
+        index = np.flatnonzero(values)
+        values = values.ravel()[index]
+    table, *group, true, predicted = digits(index, [b.size for b in job.books])
+    classes, place = name_classes(rows, book, used_codes(book.size, true, predicted))
+    groups = None
+    if group:
+        grouping, used = rows.groupings[0], used_codes(job.books[0].size, group[0])
+        groups, group_place = name_groups(grouping.argument, grouping.space, job.books[0], used)
+        table, batch = table * groups.size + group_place[group[0]], (*batch, groups.size)
+    if not _unmoved(place, classes.labels.size):
+        true, predicted = place[true], place[predicted]
+    cells = Cells(table, true, predicted, without_traces(values))
+    return Table(store_cells(batch, classes.labels.size, cells), classes, rows.models, groups)

@@ -1,0 +1,75 @@
+"""Check a table that the user has counted already."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.inputs.containers import is_frame, read_column
+from fastmetrics.inputs.keys import as_numbers
+from fastmetrics.inputs.origin import Origin
+from fastmetrics.labels import Classes, join, positions, read_labels
+from fastmetrics.runtime.arrays import to_host, widen_bfloat
+from fastmetrics.runtime.limits import MAX_WEIGHT
+from fastmetrics.tables.stores import Cells, Dense, store_cells
+from fastmetrics.tables.table import Table
+
+
+def read_table(counts: Any, labels: Any) -> tuple[Table, Origin | None]:
+    declared = None if labels is None else read_labels(labels)
+    if is_frame(type(counts)):
+        return _read_crosstab(counts, declared), None
+    column = read_column(counts, "counts")
+    values = checked_counts(to_host(widen_bfloat(as_numbers(column))))
+    if values.ndim < 2 or values.shape[-1] != values.shape[-2]:
+        raise ValueError(
+            f"counts has shape {values.shape}, but must be (..., K, K). To count rows, call "
+            "fm.confusion_matrix(y_true, y_pred)."
+        )
+    size = values.shape[-1]
+    if declared is not None and declared.size != size:
+        raise ValueError(f"labels lists {declared.size} classes, but counts has {size}.")
+    if declared is None:
+        return Table(Dense(values), Classes(np.arange(size))), column.origin
+    return Table(Dense(values), Classes.arrange(declared, (declared,))), column.origin
+
+
+def checked_counts(values: np.ndarray) -> np.ndarray:
+    """Return a copy: int64 if all are whole numbers, and float64 otherwise."""
+    invalid = ~((values >= 0) & (values.astype(np.float64) <= MAX_WEIGHT))
+    if invalid.any():
+        raise ValueError(
+            f"counts holds {values[invalid][0]}; counts must be finite and not negative "
+            "(fill empty cells with 0)."
+        )
+    whole = values.dtype.kind != "f" or (values == np.floor(values)).all()
+    fits = values.sum(dtype=np.float64) < 2**62
+    return np.array(values, np.int64 if whole and fits else np.float64, order="C")
+
+
+def _read_crosstab(frame: Any, declared: np.ndarray | None) -> Table:
+    if not hasattr(frame, "index"):
+        raise TypeError(
+            "counts is a data frame with no index to name the true classes; pass its numbers "
+            "as an array, with labels=."
+        )
+    values = checked_counts(frame.to_numpy(np.float64, na_value=np.nan))
+    true, predicted = (
+        read_labels(frame.index, "counts.index"),
+        read_labels(frame.columns, "counts.columns"),
+    )
+    totalled = true.tolist()[-1:] == predicted.tolist()[-1:] == ["All"]
+    if totalled and np.allclose(values[:-1].sum(0), values[-1]):
+        raise ValueError("counts ends in a row of totals, 'All'; build it with margins=False.")
+    axes = [axis for axis in (frame.index, frame.columns) if getattr(axis, "ordered", False)]
+    orders = [read_labels(a.categories) for a in axes] if declared is None else [declared]
+    classes = Classes.arrange(join([true, predicted]), orders, bool(axes))
+    if declared is not None and classes.labels.size > declared.size:
+        raise ValueError(f"counts has the class {classes.labels[-1]!r}, which is not in labels.")
+    rows, columns = np.nonzero(values)
+    cells = Cells(
+        np.zeros_like(rows),
+        positions(true, classes.labels)[rows],
+        positions(predicted, classes.labels)[columns],
+        values[rows, columns],
+    )
+    return Table(store_cells((), classes.labels.size, cells), classes)
