@@ -1,6 +1,10 @@
 """Informedness, markedness, kappa and their relatives, at memory speed."""
 
 from fastmetrics.confusion import ConfusionMatrix, confusion_matrix
+from fastmetrics.inference.comparison import compare
+from fastmetrics.inference.interval import Interval
+from fastmetrics.inference.intervals import asymptotic_interval, bootstrap
+from fastmetrics.inference.leaderboard import Leaderboard
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa, scott_pi
 from fastmetrics.metrics.correlation import informedness, markedness, matthews_corrcoef
 from fastmetrics.metrics.rates import (
@@ -13,4 +17,39 @@ from fastmetrics.metrics.rates import (
     recall,
     specificity,
 )
+from fastmetrics.reports import Report, interpret_kappa, report
 from fastmetrics.runtime.alerts import UndefinedMetricWarning
+from fastmetrics.thresholds.cuts import Thresholds
+from fastmetrics.thresholds.sweep import confusion_matrix_at_thresholds
+from fastmetrics.thresholds.tuning import tune_thresholds
+
+__all__ = [
+    "ConfusionMatrix",
+    "Interval",
+    "Leaderboard",
+    "Report",
+    "Thresholds",
+    "UndefinedMetricWarning",
+    "accuracy",
+    "asymptotic_interval",
+    "balanced_accuracy",
+    "bootstrap",
+    "cohen_kappa",
+    "compare",
+    "confusion_matrix",
+    "confusion_matrix_at_thresholds",
+    "f1",
+    "informedness",
+    "interpret_kappa",
+    "jaccard",
+    "markedness",
+    "matthews_corrcoef",
+    "negative_predictive_value",
+    "precision",
+    "quadratic_weighted_kappa",
+    "recall",
+    "report",
+    "scott_pi",
+    "specificity",
+    "tune_thresholds",
+]

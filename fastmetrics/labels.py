@@ -178,7 +178,7 @@ def _merge_orders(orders: Sequence[np.ndarray]) -> np.ndarray:
     everything = join(orders)
     if everything.dtype != object and all((o[1:] > o[:-1]).all() for o in orders):
         return sorted_distinct(everything, "labels")
-    sorter = graphlib.TopologicalSorter({label: () for label in everything.tolist()})
+    sorter = graphlib.TopologicalSorter(dict.fromkeys(everything.tolist(), ()))
     for order in orders:
         for lower, higher in pairwise(order.tolist()):
             sorter.add(higher, lower)

@@ -21,10 +21,19 @@ ROWS = st.lists(
     st.tuples(LABEL, LABEL, st.sampled_from([0, 0.1, 1, 2.5, 1e6])), min_size=1, max_size=30
 )
 SCALARS = [
-    fm.accuracy, fm.balanced_accuracy, fm.matthews_corrcoef, fm.cohen_kappa, fm.scott_pi,
-    fm.quadratic_weighted_kappa, partial(fm.cohen_kappa, weights="linear"),
-    *(partial(getattr(fm, n), average=a) for n in naive.PER_CLASS for a in ("macro", "weighted", "micro")),
-]  # fmt: skip
+    fm.accuracy,
+    fm.balanced_accuracy,
+    fm.matthews_corrcoef,
+    fm.cohen_kappa,
+    fm.scott_pi,
+    fm.quadratic_weighted_kappa,
+    partial(fm.cohen_kappa, weights="linear"),
+    *(
+        partial(getattr(fm, n), average=a)
+        for n in naive.PER_CLASS
+        for a in ("macro", "weighted", "micro")
+    ),
+]
 
 
 @given(ROWS, st.booleans())

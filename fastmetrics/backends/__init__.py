@@ -1,6 +1,7 @@
 """Pick the back end that owns an array."""
 
 from fastmetrics.backends.cpu import CpuBackend
+from fastmetrics.backends.cuda.backend import CudaBackend
 from fastmetrics.backends.protocol import Backend
 from fastmetrics.runtime.arrays import Array, on_gpu
 
@@ -8,11 +9,7 @@ CPU: Backend = CpuBackend()
 
 
 def backend_on(gpu: int | None) -> Backend:
-    if gpu is None:
-        return CPU
-    from fastmetrics.backends.cuda import CudaBackend
-
-    return CudaBackend(gpu)
+    return CPU if gpu is None else CudaBackend(gpu)
 
 
 def backend_of(array: Array) -> Backend:

@@ -17,14 +17,8 @@ IRREGULAR = MISSING + 1
 TRACE_WEIGHT = 2.0**-1022
 
 # The third field of a plan is a position in this tuple. "V2" carries bfloat16.
-DTYPES = tuple(
-    np.dtype(name)
-    for name in (
-        *("i8", "?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "f2", "f4", "f8", "V2"),
-        *(np.dtype(name).newbyteorder() for name in ("i8", "u2", "i2", "u4", "i4", "u8")),
-        *(np.dtype(name).newbyteorder() for name in ("f2", "f4", "f8")),
-    )
-)
+_NATIVE = [np.dtype(name) for name in "i8 ? u1 i1 u2 i2 u4 i4 u8 f2 f4 f8".split()]  # noqa: SIM905
+DTYPES = (*_NATIVE, np.dtype("V2"), *(d.newbyteorder() for d in _NATIVE if d.itemsize > 1))
 DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 ADDRESS, STRIDE, DTYPE = range(3)
 
@@ -114,6 +108,32 @@ class Strays(NamedTuple):
         return Strays(np.empty(0, np.int64), np.empty(0, np.int64), (run, row, column))
 
 
+BLOCK_BITS = 10
+
+
+class Blocks(NamedTuple):
+    """The units of a bootstrap, in blocks that share out their stratum's draws one by one.
+
+    A block is 2 ** bits units of one row each, or a single unit that stands for many rows.
+    """
+
+    strata: Array  # the first block of each stratum, and one past the last block
+    share: Array  # each block's part of the rows that remain in its stratum
+    bits: Array
+    start: Array  # each block's first unit, and one past the last unit
+    units: int
+
+
+class Segments(NamedTuple):
+    """What the units add to which cell. A segment is the entries of one block for one cell."""
+
+    first: Array  # the first segment of each block, and one past the last segment
+    fields: Array  # (segments, 4): block, cell, first entry and one past the last
+    offsets: Array  # uint16: each entry's unit within its block
+    weights: Array  # each entry's weight; empty if all are 1
+    cells: int
+
+
 class Backend(Protocol):
     def activate(self) -> AbstractContextManager[Any]:
         """Make this back end's device the current one."""
@@ -128,3 +148,15 @@ class Backend(Protocol):
 
     def encode(self, job: Job) -> Array:
         """Return the cell of every row, as (runs, length), with -1 for a dropped row."""
+
+    def resample(
+        self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, lanes: int
+    ) -> Array:
+        """Return float64 (cells, lanes) for the resamples numbered from ``first``.
+
+        ``draws`` is (strata, 1) or (strata, lanes). Each pair of resample and block has a random
+        stream of its own, so neither chunks nor threads change the result.
+        """
+
+    def add_rows(self, out: Array, index: Array, values: Array, scale: Array) -> None:
+        """Add ``scale[i] * values[i]`` to ``out[index[i]]``, skipping negative indices."""

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import float64, int64
 
+from fastmetrics.backends.sorting import sort_keys
 from fastmetrics.runtime.arrays import run_starts
 from fastmetrics.runtime.jit import kernel, reads, writes
 
@@ -15,13 +16,16 @@ def merge_equal(
     ``in_runs`` says that the keys are a few ascending runs, which a merge sort joins quickly.
     """
     if values is None:
-        keys = np.sort(keys)
+        keys, _ = sort_keys(keys, ordered=False)
         starts = run_starts(keys)
         return keys[starts], np.diff(starts, append=keys.size)
     if (keys[1:] > keys[:-1]).all():
         return keys, values
-    order = np.argsort(keys, kind="stable" if in_runs else "quicksort")
-    keys = keys[order]
+    if in_runs:
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+    else:
+        keys, order = sort_keys(keys)
     starts = run_starts(keys)
     return keys[starts], np.add.reduceat(values[order], starts)
 

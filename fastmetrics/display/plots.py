@@ -30,7 +30,7 @@ def heat_map(
     size = labels.size
     merge = -(-size // _PIXELS)
     side = -(-size // merge)
-    image = np.bincount(true // merge * side + predicted // merge, counts, side * side)
+    image: np.ndarray = np.bincount(true // merge * side + predicted // merge, counts, side * side)
     image = image.reshape(side, side)
     if normalize is not None:
         totals = image.sum({"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)

@@ -68,6 +68,8 @@ def label_text(label: Any) -> str:
 
 
 def number_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
@@ -174,3 +176,7 @@ def batch_columns(
     if groups is not None:
         columns["group"] = groups[which % per_model]
     return columns
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"

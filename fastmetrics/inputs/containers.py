@@ -14,7 +14,8 @@ from fastmetrics.inputs.tensors import read_cupy, read_jax, read_torch
 
 
 def read_column(data: Any, argument: str) -> Column:
-    return _reader(type(data))(data, argument)
+    kind: type = type(data)
+    return _reader(kind)(data, argument)
 
 
 def instance_of(kind: type, module: str, *names: str) -> bool:
@@ -23,8 +24,13 @@ def instance_of(kind: type, module: str, *names: str) -> bool:
     return library is not None and issubclass(kind, tuple(getattr(library, n) for n in names))
 
 
+def is_frame(data: Any) -> bool:
+    kind: type = type(data)
+    return _is_frame_type(kind)
+
+
 @cache
-def is_frame(kind: type) -> bool:
+def _is_frame_type(kind: Any) -> bool:
     return (
         instance_of(kind, "pandas", "DataFrame")
         or instance_of(kind, "polars", "DataFrame")
@@ -41,10 +47,10 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 
 @cache
-def _reader(kind: type) -> Callable[[Any, str], Column]:
+def _reader(kind: Any) -> Callable[[Any, str], Column]:
     if instance_of(kind, "numpy.ma", "MaskedArray"):
         return read_masked
-    if issubclass(kind, np.ndarray):
+    if instance_of(kind, "numpy", "ndarray"):
         return read_numpy
     if instance_of(kind, "torch", "Tensor"):
         return read_torch
@@ -52,7 +58,7 @@ def _reader(kind: type) -> Callable[[Any, str], Column]:
         return read_jax
     if instance_of(kind, "cupy", "ndarray") or hasattr(kind, "__cuda_array_interface__"):
         return read_cupy
-    if is_frame(kind):
+    if _is_frame_type(kind):
         return _read_frame
     if instance_of(kind, "pandas", "Series", "Index") or instance_of(
         kind, "pandas.api.extensions", "ExtensionArray"
@@ -62,7 +68,7 @@ def _reader(kind: type) -> Callable[[Any, str], Column]:
         return read_polars
     if instance_of(kind, "pyarrow", "Array", "ChunkedArray"):
         return read_arrow
-    if issubclass(kind, list | tuple):
+    if instance_of(kind, "builtins", "list", "tuple"):
         return read_list
     return read_other
 

@@ -1,7 +1,7 @@
 """The arguments of one call, checked and turned into arrays of keys."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Any, Literal
@@ -17,7 +17,7 @@ from fastmetrics.inputs.origin import Origin, common_origin
 from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.inputs.shapes import Shape, align
 from fastmetrics.labels import canonical, label_array, read_labels
-from fastmetrics.runtime.arrays import Array
+from fastmetrics.runtime.arrays import Array, widen_bfloat
 
 NanPolicy = Literal["raise", "omit"]
 Axis = int | tuple[int, ...] | None
@@ -40,6 +40,7 @@ class Rows:
     truth: Array
     predictions: list[Array]
     weights: Array | None
+    scores: Array | None
     groupings: list[Grouping]
     arguments: list[str]  # what to call each block in an error
     batch: Shape
@@ -59,6 +60,39 @@ class Rows:
     def samples(self) -> int:
         return prod(self.truth.shape[-self.sample_axes :])
 
+    def flat(self, array: Array) -> Array:
+        """Return one of the arrays with a single sample axis, in a dtype that has arithmetic."""
+        samples = prod(array.shape[-self.sample_axes :])
+        return widen_bfloat(array).reshape(*array.shape[: -self.sample_axes], samples)
+
+    def lacking_predictions(self) -> Array | None:
+        """Flag the samples that some model is to omit; None if there are none."""
+        lacking = None
+        with self.backend.activate():
+            for block in self.predictions if self.omit and self.samples else ():
+                if block.dtype.kind in "fV":
+                    gaps = np.isnan(self.flat(block)).reshape(-1, self.samples).any(0)
+                    lacking = gaps if lacking is None else lacking | gaps
+            return lacking if lacking is not None and lacking.any() else None
+
+    def take(self, kept: Array) -> "Rows":
+        """Copy the samples at these flat positions."""
+
+        def taken(array: Array | None) -> Array:
+            return None if array is None else self.flat(array).take(kept, axis=-1)
+
+        with self.backend.activate():
+            return replace(
+                self,
+                truth=taken(self.truth),
+                predictions=list(map(taken, self.predictions)),
+                weights=taken(self.weights),
+                scores=taken(self.scores),
+                groupings=[replace(group, keys=taken(group.keys)) for group in self.groupings],
+                sample_axes=1,
+                by_vocabulary=lambda argument: self.by_vocabulary(argument).take(kept),
+            )
+
 
 def read_rows(
     y_true: Any,
@@ -69,20 +103,27 @@ def read_rows(
     ignore: Any = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
+    y_score: Any = None,
     **groupings: Any,
 ) -> Rows:
-    """Read a call's arguments. ``groupings`` are columns such as ``by``, named as the user did."""
-    if y_pred is None:
+    """Read a call's arguments. ``groupings`` are columns such as ``by``, named as the user did.
+
+    With ``y_score`` in place of ``y_pred``, the truth also stands as the prediction.
+    """
+    if y_pred is None and y_score is None:
         raise TypeError("y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix.")
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
     ignored = None if ignore is None else _read_ignore(ignore)
     declared = None if labels is None else read_labels(labels)
     truth = read_column(y_true, "y_true")
-    predictions, models, stacked = _read_models(y_pred, truth)
+    predictions, models, stacked = (
+        ([truth], None, False) if y_pred is None else _read_models(y_pred, truth)
+    )
     groups = [read_column(data, name) for name, data in groupings.items() if data is not None]
-    weights = [] if sample_weight is None else [read_column(sample_weight, "sample_weight")]
-    origin = common_origin([c.origin for c in (truth, *predictions, *groups, *weights)])
+    given = {"sample_weight": sample_weight, "y_score": y_score}
+    numbers = [read_column(data, name) for name, data in given.items() if data is not None]
+    origin = common_origin([c.origin for c in (truth, *predictions, *groups, *numbers)])
     backend = backend_on(None if origin is None else origin.gpu)
     ordered = [column for column in (truth, *predictions) if column.ordered]
     orders = [read_labels(c.dictionary, c.argument) for c in ordered] if labels is None else []
@@ -95,7 +136,7 @@ def read_rows(
             )
             grouped = [unify([g], by_vocabulary=g.argument in irregular) for g in groups]
             extras = [(g.argument, k[0]) for g, (k, _) in zip(groups, grouped, strict=True)]
-            extras += [(column.argument, as_numbers(column)) for column in weights]
+            extras += [(column.argument, as_numbers(column)) for column in numbers]
             arguments = [column.argument for column in predictions]
             move = backend.asarray
             arrays, batch, sample_axes = align(
@@ -108,7 +149,8 @@ def read_rows(
         return Rows(
             arrays[0],
             blocks,
-            rest[-1] if weights else None,
+            None if sample_weight is None else rest[len(groups)],
+            None if y_score is None else rest[-1],
             [
                 Grouping(g.argument, a, s)
                 for g, a, (_, s) in zip(groups, rest, grouped, strict=False)
@@ -142,7 +184,7 @@ def _read_ignore(ignore: Any) -> Any:
 
 def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
     """Return the columns of predictions, their names, and whether they form a batch axis."""
-    if isinstance(y_pred, Mapping) or is_frame(type(y_pred)):
+    if isinstance(y_pred, Mapping) or is_frame(y_pred):
         named = frame_columns(y_pred)
         if not named:
             raise ValueError("y_pred holds no models; give it at least one.")

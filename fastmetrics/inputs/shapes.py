@@ -1,7 +1,6 @@
 """Line up the shapes of truth, predictions and weights, as views with the sample axes last."""
 
 from collections.abc import Sequence
-from math import prod
 from operator import index
 from typing import Any
 
@@ -121,7 +120,3 @@ def _fold_samples(arrays: list[Array], sample_axes: int) -> tuple[list[Array], i
         arrays = [array.reshape(*array.shape[:-2], outer * inner) for array in arrays]
         sample_axes -= 1
     return arrays, sample_axes
-
-
-def flatten_samples(array: Array, sample_axes: int) -> Array:
-    return array.reshape(*array.shape[:-sample_axes], prod(array.shape[-sample_axes:]))

@@ -28,7 +28,7 @@ def disagreement_ratio(tally: Tally, weights: Any, first: Array, second: Array) 
     if weights is None:
         return n * tally.fn.sum(0) / (first * (second.sum(0) - second)).sum(0)
     if not isinstance(weights, str):
-        costs = tally.constant(_cost_matrix(weights, tally.classes.labels))
+        costs = tally.constant(cost_matrix(weights, tally.classes.labels))
         chance = (first * np.tensordot(costs, second, 1)).sum(0) / n
         return tally.total_cost(lambda true, predicted: costs[true, predicted]) / chance
     host_grades = grades_of(tally)
@@ -58,7 +58,7 @@ def _chance_distance(tally: Tally, grades: np.ndarray, first: Array, second: Arr
     return (gaps * (first_below * second_above + first_above * second_below)).sum(0)
 
 
-def _cost_matrix(weights: Any, labels: np.ndarray) -> np.ndarray:
+def cost_matrix(weights: Any, labels: np.ndarray) -> np.ndarray:
     if hasattr(weights, "loc") and set(labels.tolist()) <= set(weights.index) & set(
         weights.columns
     ):

@@ -12,7 +12,7 @@ from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.partitions import is_partitioned
 from fastmetrics.inputs.rows import Axis, NanPolicy, read_rows
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
-from fastmetrics.runtime.arrays import Array
+from fastmetrics.runtime.arrays import Array, on_gpu
 from fastmetrics.runtime.docstrings import Function, documented
 from fastmetrics.tables.counting import count_margins
 from fastmetrics.tables.short import count_if_short
@@ -117,7 +117,7 @@ class Metric:
         if self.built_in:
             return scores
         batch = matrix.shape[:-2]
-        scores = scores if hasattr(scores, "__cuda_array_interface__") else np.asarray(scores)
+        scores = scores if on_gpu(scores) else np.asarray(scores)
         if scores.shape[: len(batch)] != batch or scores.dtype.kind not in "biuf":
             raise ValueError(
                 f"metric {self.name!r} returned {scores.dtype} of shape {scores.shape} for a batch "

@@ -10,14 +10,17 @@ Array: TypeAlias = Any
 
 
 def on_gpu(array: Array) -> bool:
-    return not isinstance(array, np.ndarray | np.generic) and hasattr(
-        array, "__cuda_array_interface__"
-    )
+    return hasattr(type(array), "__cuda_array_interface__")
+
+
+def cupy() -> Any:
+    """Return CuPy, which is loaded by the time any array is on a GPU."""
+    return sys.modules["cupy"]
 
 
 def namespace(array: Array) -> Any:
     """Return the module that creates arrays of this kind."""
-    return sys.modules["cupy"] if on_gpu(array) else np
+    return cupy() if on_gpu(array) else np
 
 
 def to_host(array: Array) -> np.ndarray:

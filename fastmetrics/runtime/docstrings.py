@@ -60,6 +60,11 @@ rng : int or numpy.random.Generator, optional
 progress : bool
     Show a bar, on a terminal or in a notebook, once the work passes two seconds.
 """,
+    "thresholds": """
+thresholds : Thresholds, optional
+    How to turn one output a row into a class. By default it is rounded, within the range of
+    the true labels; several outputs a row give the class of the largest.
+""",
     "score": """
 Returns
 -------

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+LANES = 64
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -104,9 +105,8 @@ def gather_bit(_: Any, address: Any, bit: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         values = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=1)
         chosen = builder.trunc(builder.shl(_I64(1), arguments[1]), vector.element)
-        first = builder.insert_element(vector(None), chosen, _I32(0))
-        mask = builder.shuffle_vector(first, first, ir.VectorType(_I32, 64)(None))
-        is_set = builder.icmp_unsigned("!=", builder.and_(values, mask), vector(None))
+        masked = builder.and_(values, _splat(builder, chosen))
+        is_set = builder.icmp_unsigned("!=", masked, vector(None))
         return builder.bitcast(is_set, _I64)
 
     return types.int64(types.int64, types.int64), generate
@@ -118,3 +118,45 @@ def count_bits(_: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: Any) -> Any:
+    """Add ``count`` rows of 64 bytes, each times its weight, to 64 floats at ``out``.
+
+    All are addresses: ``offsets`` of uint16 row numbers, and ``weights`` of floats, or None for
+    ones. The sums stay in registers, which Numba's own loops do not manage.
+    """
+    weighted = not isinstance(weights, types.NoneType)
+    floats, row = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(8), LANES)
+    sums_type = floats if weighted else ir.VectorType(ir.IntType(16), LANES)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def load(address: Any, kind: Any, index: Any) -> Any:
+            place = builder.gep(builder.inttoptr(address, kind.as_pointer()), [index])
+            return builder.load(place, align=1)
+
+        sums = cgutils.alloca_once_value(builder, sums_type(None))
+        with cgutils.for_range(builder, arguments[4]) as loop:
+            unit = builder.zext(load(arguments[2], ir.IntType(16), loop.index), _I64)
+            drawn = load(arguments[1], row, unit)
+            if weighted:
+                weight = _splat(builder, load(arguments[3], floats.element, loop.index))
+                terms = builder.fmul(builder.uitofp(drawn, floats), weight, flags=["contract"])
+                builder.store(builder.fadd(builder.load(sums), terms, flags=["contract"]), sums)
+            else:
+                builder.store(builder.add(builder.load(sums), builder.zext(drawn, sums_type)), sums)
+        total = builder.load(sums) if weighted else builder.uitofp(builder.load(sums), floats)
+        target = builder.inttoptr(arguments[0], floats.as_pointer())
+        builder.store(builder.fadd(builder.load(target, align=8), total), target, align=8)
+        return context.get_dummy_value()
+
+    integer = types.int64
+    return types.void(
+        integer, integer, integer, integer if weighted else weights, integer
+    ), generate
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends.protocol import Codebook
-from fastmetrics.inputs.keys import KeySpace
-from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.rows import Grouping, Rows
 from fastmetrics.labels import Classes, join, positions, same_labels, sorted_distinct
 from fastmetrics.tables.joint import (
     Joint,
@@ -54,9 +53,9 @@ def name_classes(rows: Rows, book: Codebook, used: np.ndarray) -> tuple[Classes,
     return classes, _places(used, occurring, classes.labels)
 
 
-def name_groups(argument: str, space: KeySpace, book: Codebook, used: np.ndarray) -> Named:
-    occurring = space.labels(book.keys()[used])
-    groups = sorted_distinct(occurring, argument)
+def name_groups(grouping: Grouping, book: Codebook, used: np.ndarray) -> Named:
+    occurring = grouping.space.labels(book.keys()[used])
+    groups = sorted_distinct(occurring, grouping.argument)
     return Named(groups, _places(used, occurring, groups))
 
 
@@ -87,7 +86,7 @@ def count_table(rows: Rows) -> Table:
     if not rows.samples * prod(rows.batch):
         classes, _ = name_classes(rows, Codebook(0, 0), np.zeros(0, bool))
         value = np.zeros(0, np.int64 if rows.weights is None else np.float64)
-        batch = (*rows.batch, 0) if rows.groupings else rows.batch
+        batch = (*rows.batch, *[0] * len(rows.groupings))
         store = store_cells(batch, classes.labels.size, Cells(_NO_KEYS, _NO_KEYS, _NO_KEYS, value))
         return Table(store, classes, rows.models, _NO_KEYS if rows.groupings else None)
     return table_of(count_joint(rows))
@@ -118,6 +117,14 @@ def _unmoved(place: np.ndarray, size: int) -> bool:
 
 
 def table_of(joint: Joint) -> Table:
+    return label_joint(joint)[0]
+
+
+def label_joint(joint: Joint) -> tuple[Table, list[np.ndarray]]:
+    """Return the table, and the places of the codes of each grouping and then of the labels.
+
+    Each grouping adds a batch axis, and the first one names it.
+    """
     rows, job, layout, (values, index) = joint
     book, batch = job.books[-1], rows.batch
     if layout == "dense" and not rows.groupings:
@@ -132,18 +139,22 @@ def table_of(joint: Joint) -> Table:
                 counts = np.zeros((len(counts), size, size), counts.dtype)
                 counts[:, place[codes, None], place[codes]] = counted[:, codes[:, None], codes]
             counts = without_traces(np.ascontiguousarray(counts[:, :size, :size]))
-            return Table(Dense(counts.reshape(*batch, size, size)), classes, rows.models)
+            return Table(Dense(counts.reshape(*batch, size, size)), classes, rows.models), [place]
     if index is None:
-        index = np.flatnonzero(values)
-        values = values.ravel()[index]
-    table, *group, true, predicted = digits(index, [b.size for b in job.books])
+        values = values.ravel()
+        index = np.flatnonzero(values != 0)
+        values = values[index]
+    table, *group_codes, true, predicted = digits(index, [b.size for b in job.books])
     classes, place = name_classes(rows, book, used_codes(book.size, true, predicted))
-    groups = None
-    if group:
-        grouping, used = rows.groupings[0], used_codes(job.books[0].size, group[0])
-        groups, group_place = name_groups(grouping.argument, grouping.space, job.books[0], used)
-        table, batch = table * groups.size + group_place[group[0]], (*batch, groups.size)
+    named = []
+    for grouping, book, codes in zip(rows.groupings, job.books, group_codes, strict=False):
+        named.append(name_groups(grouping, book, used_codes(book.size, codes)))
+        table = table * named[-1].labels.size + named[-1].place[codes]
+        batch = (*batch, named[-1].labels.size)
     if not _unmoved(place, classes.labels.size):
         true, predicted = place[true], place[predicted]
-    cells = Cells(table, true, predicted, without_traces(values))
-    return Table(store_cells(batch, classes.labels.size, cells), classes, rows.models, groups)
+    store = store_cells(
+        batch, classes.labels.size, Cells(table, true, predicted, without_traces(values))
+    )
+    groups = named[0].labels if named else None
+    return Table(store, classes, rows.models, groups), [*(n.place for n in named), place]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from math import isqrt, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends.protocol import Codebook, Counts, Job, Layout, Strays
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels import canonical
-from fastmetrics.runtime.arrays import Array, to_host, widen_bfloat
+from fastmetrics.runtime.arrays import Array, on_gpu, to_host, widen_bfloat
 from fastmetrics.runtime.limits import (
     MAX_LABELS,
     MAX_TABLES_BY_CLASSES,
@@ -91,6 +91,8 @@ def _windows(rows: Rows) -> list[int]:
     """Return how wide a window each book may take before its empty cells cost much."""
     tables = prod(rows.batch)
     cells = max(rows.samples >> 4, 4096 // tables, 16)
+    if on_gpu(rows.truth):  # empty cells cross the bus too
+        cells = max(min(cells, (1 << 19) // tables), 144)
     if rows.groupings:
         return [min(cells, 64)] * len(rows.groupings) + [16]
     return [min(isqrt(cells), 256)]
@@ -140,7 +142,7 @@ def _mend_or_refuse(rows: Rows, job: Job, run: int, row: int, column: int) -> Ro
     outer = _outer_shape(rows)
     block, within = divmod(run, prod(outer))
     array = np.broadcast_to(_blocks(rows)[block][column], (*outer, job.length))
-    index = (*map(int, np.unravel_index(within, outer)), slice(row, row + 1))
+    index: Any = (*map(int, np.unravel_index(within, outer)), slice(row, row + 1))
     value = canonical(to_host(widen_bfloat(array[index]))[0])
     names = [*(g.argument for g in rows.groupings), "y_true", rows.arguments[block]]
     if column == len(names):

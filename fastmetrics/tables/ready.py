@@ -16,7 +16,7 @@ from fastmetrics.tables.table import Table
 
 def read_table(counts: Any, labels: Any) -> tuple[Table, Origin | None]:
     declared = None if labels is None else read_labels(labels)
-    if is_frame(type(counts)):
+    if is_frame(counts):
         return _read_crosstab(counts, declared), None
     column = read_column(counts, "counts")
     values = checked_counts(to_host(widen_bfloat(as_numbers(column))))

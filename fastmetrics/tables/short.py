@@ -20,11 +20,11 @@ _WIDENED_ROWS = 30_000
 
 def count_if_short(y_true: Any, y_pred: Any) -> tuple[Table, Origin | None] | None:
     """Count as the general path would with default options, or return None to defer to it."""
-    kind, origin = type(y_true), None
-    if kind is not type(y_pred):
-        return None
-    if kind is not np.ndarray:
-        if not _is_tensor(kind):
+    kind: type = type(y_true)
+    other: type = type(y_pred)
+    origin = None
+    if kind is not np.ndarray or other is not np.ndarray:
+        if not (_is_tensor(kind) and _is_tensor(other)):
             return None
         try:
             y_true, y_pred, origin = y_true.numpy(), y_pred.numpy(), _TORCH

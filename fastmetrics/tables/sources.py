@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastmetrics.inputs.origin import Origin
-from fastmetrics.inputs.partitions import is_partitioned, partition
+from fastmetrics.inputs.partitions import Partitions, is_partitioned
 from fastmetrics.inputs.rows import read_rows
 from fastmetrics.tables.counting import count_table
 from fastmetrics.tables.table import Table, add
@@ -13,7 +13,7 @@ def count_any(
     y_true: Any, y_pred: Any, *, refuse_empty: bool = False, **options: Any
 ) -> tuple[Table, Origin | None]:
     if is_partitioned(y_true, y_pred, options):
-        table, samples = partition(y_true, y_pred, options).reduce(_count_block, _add_blocks)
+        table, samples = Partitions(y_true, y_pred, options).reduce(_count_block, _add_blocks)
         origin = None
     else:
         rows = read_rows(y_true, y_pred, **options)

@@ -171,5 +171,7 @@ def store_cells(batch: Shape, size: int, cells: Cells) -> Dense | Sparse:
     index = (cells.table * size + cells.true) * size + cells.predicted
     if positions <= min(max(1 << 12, 4 * index.size), MAX_DENSE_CELLS):
         return Dense(sum_by(index, cells.value, positions).reshape(*batch, size, size))
-    index, value = merge_equal(index, cells.value, in_runs=True)
+    index, value = merge_equal(
+        index, cells.value, in_runs=int(np.count_nonzero(index[1:] < index[:-1])) < 64
+    )
     return Sparse(batch, size, index[value != 0], value[value != 0])

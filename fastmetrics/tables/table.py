@@ -93,7 +93,9 @@ def _add_by_key(a: Table, b: Table) -> Table:
     size = classes.labels.size
     if len(parts) == 2 and all(_lines_up(t, classes, models, groups) for t in parts):
         return Table(Dense(a.store.dense() + b.store.dense()), classes, models, groups)
-    moved = [cells_in(table, classes, models, groups, batch) for table in parts]
+    moved = [
+        cells_in(table, classes, models, groups, batch, table.store.cells()) for table in parts
+    ]
     cells = Cells(*map(np.concatenate, zip(*moved, strict=True)))
     return Table(store_cells(batch, size, cells), classes, models, groups)
 
@@ -105,9 +107,10 @@ def _lines_up(table: Table, classes: Classes, models: Any, groups: Any) -> bool:
     )
 
 
-def cells_in(table: Table, classes: Classes, models: Any, groups: Any, batch: Shape) -> Cells:
-    """Return a table's cells, numbered as in a table with these wider axes."""
-    cells = table.store.cells()
+def cells_in(
+    table: Table, classes: Classes, models: Any, groups: Any, batch: Shape, cells: Cells
+) -> Cells:
+    """Number some cells of a table as in one with these wider axes."""
     place = positions(table.classes.labels, classes.labels)
     number = cells.table
     if number.size and (table.models is not None or table.groups is not None):

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from fastmetrics.backends.cpu import counting
+from fastmetrics.backends.cpu import counting, resampling
 from fastmetrics.backends.cpu.byte_kernels import suits_bytes
 from fastmetrics.backends.protocol import Job
 from fastmetrics.runtime.arrays import Array, to_host
@@ -12,6 +12,8 @@ from fastmetrics.runtime.arrays import Array, to_host
 class CpuBackend:
     count = staticmethod(counting.count)
     encode = staticmethod(counting.encode)
+    resample = staticmethod(resampling.resample)
+    add_rows = staticmethod(resampling.add_rows)
 
     def prefers_margins(self, job: Job) -> bool:
         return suits_bytes(job, margins=True)

@@ -99,7 +99,7 @@ def _count_binned(job: Job, layout: Layout, tries_bytes: bool = True) -> Counts:
         tasks = [(*cut, 0, job.length) for cut in _cuts(runs, pieces, multiple)]
     else:
         tasks = [(0, runs, *cut) for cut in _cuts(job.length, pieces, TILE)]
-    outs = [np.zeros(shape, dtype) for _ in range(1 if shared else threads)]
+    outs: list[np.ndarray] = [np.zeros(shape, dtype) for _ in range(1 if shared else threads)]
     # Models stored side by side share cache lines, so take all of them a few rows at a time.
     interleaved = runs > 1 and abs(job.plan[0, len(job.books) - 1, STRIDE]) > 8
     band = 2 * TILE if interleaved else job.length

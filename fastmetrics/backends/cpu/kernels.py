@@ -114,12 +114,15 @@ def counter(plain: bool, weighted: bool, margins: bool) -> Kernel:
                     return plan[run, column, ADDRESS] + (row + TILE) * stride, stride
 
                 first, second, last = ahead(0), ahead(1), ahead(plan.shape[1] - 1)
+                third = ahead(min(2, plan.shape[1] - 1))
                 for eighth in range(n >> 3):
                     start = 8 * eighth
                     prefetch(first[0] + start * first[1])
                     prefetch(second[0] + start * second[1])
                     if weighted or not plain:
                         prefetch(last[0] + start * last[1])
+                    if not plain:
+                        prefetch(third[0] + start * third[1])
                     for i in range(8):
                         scatter(start + i, start + i)
                         if margins:

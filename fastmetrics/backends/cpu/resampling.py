@@ -1,0 +1,117 @@
+"""Draw bootstrap resamples 64 at a time, one byte lane each, and add them up by cell."""
+
+import numpy as np
+from numba import float64, int64, uint8, uint16, uint64
+
+from fastmetrics.backends.cpu.sampling import STEP, binomial, mix, quick_binomial, stream
+from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Segments
+from fastmetrics.runtime.intrinsics import LANES, add_lanes, array_at, prefetch, stack_words
+from fastmetrics.runtime.jit import kernel, reads, writes
+
+_BLOCK_WORDS = (LANES << BLOCK_BITS) // 8
+_PICKS = 64 // BLOCK_BITS  # units picked by one random word
+
+
+def resample(
+    blocks: Blocks, segments: Segments, draws: np.ndarray, seed: int, first: int, lanes: int
+) -> np.ndarray:
+    # The kernel adds 64 lanes even to a narrower row; the extra ones are zero.
+    out = np.zeros(segments.cells * lanes + LANES)
+    _resample(*blocks[:3], *segments[:4], draws, seed, first, lanes, out)
+    return out[:-LANES].reshape(segments.cells, lanes)
+
+
+@kernel(
+    *(reads(int64), reads(float64), reads(int64)),
+    *(reads(int64), reads(int64, 2), reads(uint16), reads(float64)),
+    *(reads(int64, 2), int64, int64, int64, writes(float64)),
+)
+def _resample(
+    strata: np.ndarray, share: np.ndarray, bits: np.ndarray, first_segment: np.ndarray,
+    fields: np.ndarray, offsets: np.ndarray, weights: np.ndarray, draws: np.ndarray, seed: int,
+    first: int, lanes: int, out: np.ndarray,
+) -> None:  # fmt: skip
+    # A unit is drawn about once, so a byte holds it, and 16 bits hold a whole block.
+    drawn_at = stack_words(_BLOCK_WORDS)
+    remaining, totals = (
+        array_at(stack_words(LANES), LANES, int64),
+        array_at(stack_words(LANES), LANES, int64),
+    )
+    offsets_at, weights_at = int64(offsets.ctypes.data), int64(weights.ctypes.data)
+    for base in range(0, lanes, LANES):
+        width = min(LANES, lanes - base)
+        for stratum in range(strata.size - 1):
+            for lane in range(width):
+                remaining[lane] = draws[stratum, base + lane if draws.shape[1] > 1 else 0]
+            for block in range(strata[stratum], strata[stratum + 1]):
+                chance = share[block]
+                for lane in range(width):
+                    state = stream(seed, first + base + lane, 2 * block)
+                    totals[lane] = quick_binomial(state, remaining[lane], chance)
+                for lane in range(width):
+                    if totals[lane] < 0:
+                        state, left = stream(seed, first + base + lane, 2 * block), remaining[lane]
+                        totals[lane] = binomial(state, left, chance) if chance < 1 else left
+                    remaining[lane] -= totals[lane]
+                begin, end = first_segment[block], first_segment[block + 1]
+                if bits[block] == 0 or begin == end:
+                    for segment in range(begin, end):
+                        weight = weights[fields[segment, 2]] if weights.size else 1.0
+                        target = out[fields[segment, 1] * lanes + base :]
+                        for lane in range(width):
+                            target[lane] += weight * totals[lane]
+                    continue
+                drawn = array_at(drawn_at, LANES << bits[block], uint8)
+                for i in range(drawn.size):
+                    drawn[i] = 0
+                mask = uint64((1 << bits[block]) - 1)
+                for lane in range(width):
+                    state = stream(seed, first + base + lane, 2 * block + 1)
+
+                    def pick(word: int, count: int) -> None:
+                        for place in range(count):
+                            unit = (word >> uint64(BLOCK_BITS * place)) & mask
+                            drawn[unit * uint64(LANES) + uint64(lane)] += uint8(1)
+
+                    for _ in range(totals[lane] // _PICKS):
+                        state += STEP
+                        pick(mix(state), _PICKS)
+                    pick(mix(state + STEP), totals[lane] % _PICKS)
+                for segment in range(begin, end):
+                    prefetch(offsets_at + 2 * fields[min(segment + 4, end - 1), 2])
+                    entry, count = fields[segment, 2], fields[segment, 3] - fields[segment, 2]
+                    target_at = int64(out.ctypes.data) + 8 * (fields[segment, 1] * lanes + base)
+                    if weights.size:
+                        add_lanes(
+                            target_at,
+                            drawn_at,
+                            offsets_at + 2 * entry,
+                            weights_at + 8 * entry,
+                            count,
+                        )
+                    else:
+                        add_lanes(target_at, drawn_at, offsets_at + 2 * entry, None, count)
+
+
+@kernel(writes(float64, 2), reads(int64), reads(float64, 2), reads(float64))
+def add_rows(out: np.ndarray, index: np.ndarray, values: np.ndarray, scale: np.ndarray) -> None:
+    for row in range(index.size):
+        if index[row] >= 0:
+            target, source, factor = out[index[row]], values[row], scale[row]
+            for lane in range(source.size):
+                target[lane] += factor * source[lane]
+
+
+def binomials(trials: np.ndarray, chance: float, seed: int, first: int, purpose: int) -> np.ndarray:
+    """Draw one binomial for each resample from ``first`` on, from the resamples' own streams."""
+    out = np.empty_like(trials)
+    _binomials(trials, chance, seed, first, purpose, out)
+    return out
+
+
+@kernel(reads(int64), float64, int64, int64, int64, writes(int64))
+def _binomials(
+    trials: np.ndarray, chance: float, seed: int, first: int, purpose: int, out: np.ndarray
+) -> None:
+    for lane in range(trials.size):
+        out[lane] = binomial(stream(seed, first + lane, purpose), trials[lane], chance)

@@ -1,0 +1,1 @@
+"""Intervals and comparisons: resampling units, the methods on top of them, and their results."""

@@ -1,0 +1,180 @@
+"""How much each row or cluster moves a score: the delta method's variance, and BCa's skew."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.confusion import InnerMatrix
+from fastmetrics.inference.gradient import Traced
+from fastmetrics.inference.nearby import score_nearby
+from fastmetrics.inference.sample import QUICK_JACKKNIFE, Sample
+from fastmetrics.metrics.scoring import Metric
+from fastmetrics.runtime.arrays import run_starts
+from fastmetrics.runtime.limits import MAX_NEARBY_WORK
+from fastmetrics.tables.stores import Cells, Store
+from fastmetrics.tables.tally import tally_of, true_negatives
+
+_STEP = 1e-4
+
+
+def variance(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.ndarray:
+    return _derivative_moments(metric, sample, estimate, [2])[0]
+
+
+def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.ndarray:
+    """Return BCa's acceleration: by the jackknife, or by its limit where rows are all distinct."""
+    store, clusters = sample.table.store, sample.clusters
+    if clusters is None and sample.single_rows is not None:
+        clusters = sample.single_rows()
+    cells = store.cells()
+    quick = cells.value.size * store.size <= QUICK_JACKKNIFE or not metric.built_in
+    if clusters is not None:
+        starts = run_starts(clusters.cells.table * clusters.stratum.size + clusters.cluster)
+        table, stratum = clusters.cells.table[starts], clusters.stratum[clusters.cluster[starts]]
+        unit = np.repeat(np.arange(starts.size), np.diff(starts, append=clusters.cluster.size))
+        removed, sizes = clusters.cells._replace(value=-clusters.cells.value), np.ones(starts.size)
+    elif sample.powered is None and quick:
+        table, stratum, unit = (
+            cells.table,
+            cells.true * sample.stratify,
+            np.arange(cells.table.size),
+        )
+        removed, sizes = cells._replace(value=-np.ones(unit.size)), cells.value
+    else:
+        second, third = _derivative_moments(metric, sample, estimate, [2, 3])
+        return _skew(second, third)
+    falls = estimate[table] - _unit_scores(metric, sample, estimate, removed, unit, table)
+    sizes = sizes.reshape(-1, *[1] * (falls.ndim - 1)) * np.isfinite(falls)
+    falls, sizes = _centred(np.nan_to_num(falls), sizes, table, stratum, jackknife=True), sizes
+    return _skew(*(_by_table(falls**power * sizes, table, len(estimate)) for power in (2, 3)))
+
+
+def _skew(second: np.ndarray, third: np.ndarray) -> np.ndarray:
+    return np.where(second > 0, third / np.where(second > 0, 6 * second**1.5, 1), 0)
+
+
+def _by_table(values: np.ndarray, table: np.ndarray, tables: int) -> np.ndarray:
+    totals = np.zeros((tables, *values.shape[1:]))
+    np.add.at(totals, table, values)
+    return totals
+
+
+def _centred(
+    values: np.ndarray,
+    sizes: np.ndarray,
+    table: np.ndarray,
+    stratum: np.ndarray,
+    jackknife: bool = False,
+) -> np.ndarray:
+    key = table * (stratum.max(initial=0) + 1) + stratum
+    group = np.unique(key, return_inverse=True)[1] if stratum.any() else table
+    count, total = (
+        _by_table(x, group, group.max(initial=0) + 1)[group] for x in (sizes, sizes * values)
+    )
+    count = np.where(count > 0, count, 1)
+    return (values - total / count) * ((count - 1) / count if jackknife else 1)
+
+
+def _unit_scores(
+    metric: Metric, sample: Sample, estimate: np.ndarray, changes: Cells, unit: np.ndarray,
+    table: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """Score each unit's table after that unit's changes. Units are ordered by table."""
+    lane = np.arange(table.size) - np.searchsorted(table, table)
+    work = (lane.max(initial=0) + 1) * len(estimate) * sample.table.store.size
+    if work > MAX_NEARBY_WORK or table.size * estimate[0].size > MAX_NEARBY_WORK >> 5:
+        raise ValueError(
+            f"This interval must score {table.size:,} tables of {sample.table.store.size:,} "
+            "classes, one for each cell or cluster, which passes the limit. Use fm.bootstrap "
+            "with its default method."
+        )
+    scores = np.empty((table.size, *estimate.shape[1:]))
+    for first, chunk in score_nearby(metric, sample.table, changes, lane[unit]):
+        chosen = np.flatnonzero((lane >= first) & (lane < first + chunk.shape[1]))
+        scores[chosen] = chunk[table[chosen], lane[chosen] - first]
+    return scores
+
+
+def _derivative_moments(
+    metric: Metric, sample: Sample, estimate: np.ndarray, powers: Sequence[int]
+) -> list[np.ndarray]:
+    """Sum, over the rows, each power of a row's weight times the score's slope in its cell."""
+    store, scale = sample.table.store, sample.weight_scale
+    cells = store.cells()
+    powered = [store if sample.powered is None else sample.powered(power) for power in powers]
+    if not metric.built_in:
+        units, step = np.arange(cells.value.size), cells.value * _STEP
+        up, down = (
+            _unit_scores(
+                metric, sample, estimate, cells._replace(value=sign * step), units, cells.table
+            )
+            for sign in (1, -1)
+        )
+        slopes = ((up - down).T / (2 * step)).T * scale
+    else:
+        four, cost_slopes = _formula_slopes(metric, sample, cells)
+        if estimate.ndim > 1:
+            by_count = np.stack(four) * scale
+            return [
+                (by_count**power * _four(table)).sum(0).T
+                for power, table in zip(powers, powered, strict=True)
+            ]
+        tp, fn, fp, tn = four
+        true, predicted = (cells.true, cells.table), (cells.predicted, cells.table)
+        wrong = fn[true] + fp[predicted] - tn[predicted]
+        own = np.where(cells.true == cells.predicted, tp[true], wrong)
+        slopes = (own + tn.sum(0)[cells.table] - tn[true] + cost_slopes) * scale
+    column = (-1, *[1] * (slopes.ndim - 1))
+    slopes = _centred(
+        slopes, cells.value.reshape(column) / scale, cells.table, cells.true * sample.stratify
+    )
+    return [
+        _by_table(slopes**power * _at(table, cells).reshape(column), cells.table, len(estimate))
+        for power, table in zip(powers, powered, strict=True)
+    ]
+
+
+def _four(store: Store) -> list[np.ndarray]:
+    margins = store.margins().reshape(3, store.size, -1)
+    return [*margins, true_negatives(*margins)]
+
+
+def _at(store: Store, cells: Cells) -> np.ndarray:
+    """Return a store's values in these cells, which include all that it occupies."""
+    own = store.cells()
+    if own.value.size == cells.value.size:
+        return own.value
+    wanted, held = (
+        (c.table * store.size + c.true) * store.size + c.predicted for c in (cells, own)
+    )
+    values = np.zeros(wanted.size)
+    values[np.searchsorted(wanted, held)] = own.value
+    return values
+
+
+def _formula_slopes(metric: Metric, sample: Sample, cells: Cells) -> tuple[list[np.ndarray], Any]:
+    """Return the slopes in the four counts, as (K, tables), and in each cell through its cost."""
+    store = sample.table.store
+    tally = tally_of(store, sample.table.classes, derived=True)
+    tp, fn, fp, tn = leaves = [Traced(count) for count in (tally.tp, tally.fn, tally.fp, tally.tn)]
+    costs = []
+
+    def total_cost(cost: Any) -> Traced:
+        costs.append((cost, Traced(tally.total_cost(cost))))
+        return costs[-1][1]
+
+    traced = replace(tally, tp=tp, fn=fn, fp=fp, tn=tn, total_cost=total_cost)
+    with np.errstate(all="ignore"):
+        metric(InnerMatrix(sample.table, tally=traced)).differentiate()
+        # A weighted tally is scaled, and a slope must be per unit of the original weight.
+        unit = np.nan_to_num(tally.actual.sum(0) / store.margins()[:2].sum((0, 1)))
+    shape = (store.size, prod(store.batch))
+    four = [np.broadcast_to(leaf.slope * unit, tally.tp.shape).reshape(shape) for leaf in leaves]
+    through_costs = sum(
+        np.ravel(leaf.slope * unit)[cells.table] * cost(cells.true, cells.predicted)
+        for cost, leaf in costs
+    )
+    return four, through_costs

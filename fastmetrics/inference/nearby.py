@@ -1,0 +1,78 @@
+"""Score many tables that each differ from the data in a few cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from fastmetrics.backends.sums import merge_equal
+from fastmetrics.confusion import InnerMatrix
+from fastmetrics.inference.panels import ARRAYS_PER_SCORE
+from fastmetrics.metrics.scoring import Metric
+from fastmetrics.tables.stores import Cells, Cost, Dense, Shape, Sparse, Store
+from fastmetrics.tables.table import Table
+
+_WORDS = 1 << 22
+
+
+@dataclass(slots=True)
+class Nearby:
+    base: Store
+    base_margins: np.ndarray
+    changes: Sparse  # of batch (tables, lanes), in any order and with repeats
+    dtype: np.dtype = np.dtype(np.float64)  # noqa: RUF009
+
+    @property
+    def batch(self) -> Shape:
+        return self.changes.batch
+
+    @property
+    def size(self) -> int:
+        return self.base.size
+
+    def margins(self) -> np.ndarray:
+        return _changed(self.base_margins.reshape(3, self.size, -1, 1), self.changes.margins())
+
+    def total_cost(self, cost: Cost) -> np.ndarray:
+        return _changed(self.base.total_cost(cost).reshape(-1, 1), self.changes.total_cost(cost))
+
+    def dense(self) -> np.ndarray:
+        size, changes = self.size, self.changes
+        summed = Sparse(self.batch, size, *merge_equal(changes.index, changes.value))
+        return _changed(self.base.dense().reshape(-1, 1, size, size), summed.dense())
+
+    def cells(self) -> Cells:
+        return Dense(self.dense()).cells()
+
+
+def _changed(base: np.ndarray, change: np.ndarray) -> np.ndarray:
+    total = base + change
+    # Taking away all that was there must leave exactly nothing.
+    return np.where(total > 1e-13 * base, total, 0.0)
+
+
+def score_nearby(
+    metric: Metric, table: Table, changes: Cells, lane: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Score the table plus each lane's changes. Yields a first lane and (tables, lanes, ...)."""
+    store = table.store
+    tables, size, margins = prod(store.batch), store.size, store.margins()
+    step = max(
+        1, _WORDS // (tables * size * (ARRAYS_PER_SCORE if metric.built_in else 4 * size + 12))
+    )
+    count = int(lane.max(initial=-1)) + 1
+    if count > step:
+        order = np.argsort(lane, kind="stable")
+        changes, lane = changes.take(order), lane[order]
+    for first in range(0, count, step):
+        lanes = min(step, count - first)
+        chosen = (
+            slice(*np.searchsorted(lane, [first, first + step])) if count > step else slice(None)
+        )
+        number, true, predicted, value = changes.take(chosen)
+        index = ((number * lanes + lane[chosen] - first) * size + true) * size + predicted
+        nearby = Nearby(
+            store, margins, Sparse((tables, lanes), size, index, value.astype(np.float64))
+        )
+        yield first, metric(InnerMatrix(Table(nearby, table.classes)))

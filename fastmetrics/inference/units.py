@@ -1,0 +1,122 @@
+"""Arrange resampling units in blocks, and what they add to each cell in segments.
+
+A unit is whatever a bootstrap draws: a row, a cluster, or all the rows that are alike in every
+table (a cell, or a pattern of predictions). The code runs on NumPy and CuPy arrays alike.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Segments
+from fastmetrics.backends.sorting import sort_keys
+from fastmetrics.runtime.arrays import Array, namespace, run_starts, to_host
+
+
+class Units(NamedTuple):
+    blocks: Blocks
+    strata: np.ndarray  # the strata that have units, ascending
+    draws: np.ndarray  # the size of each, as a column
+    source: Array  # for each arranged unit, its position among those given
+    slot: Array  # its block, shifted left, and its place in the block
+
+
+def arrange_rows(stratum: Array, likeness: Array, kept: Array | None = None) -> Units:
+    """Arrange units of one row each. Putting like rows together makes segments long."""
+    span = int(likeness.max()) + 1
+    key = stratum * span + likeness
+    source = None if kept is None else np.flatnonzero(kept)
+    key = key if source is None else key[source]
+    _, order = sort_keys(key)
+    source = order if source is None else source[order]
+    return _in_blocks(source, stratum[source], np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+def arrange_pools(stratum: np.ndarray, sizes: np.ndarray) -> Units:
+    """Arrange units that each stand for ``sizes`` rows, splitting small ones into their rows."""
+    # One binomial draw costs as much as drawing some dozens of rows.
+    pooled = sizes > (64 if sizes.size > 64 and sizes[sizes <= 64].sum() < 1 << 21 else 8)
+    order = np.lexsort((~pooled, stratum))
+    source = np.repeat(order, np.where(pooled, 1, sizes)[order])
+    order = order[pooled[order]]
+    return _in_blocks(source, stratum[source], stratum[order], sizes[order])
+
+
+def _in_blocks(
+    source: Array, stratum: Array, pool_strata: np.ndarray, pool_sizes: np.ndarray
+) -> Units:
+    starts = run_starts(stratum)
+    strata = to_host(stratum[starts])
+    pool_strata = np.searchsorted(strata, pool_strata)
+    rows = np.diff(to_host(starts), append=stratum.size) - np.bincount(
+        pool_strata, minlength=strata.size
+    )
+    # Widths that are powers of two let random bits pick a unit exactly evenly.
+    widths = np.arange(BLOCK_BITS, -1, -1)
+    repeats = rows[:, None] >> widths
+    repeats[:, 1:] &= 1
+    owner, which = np.divmod(np.repeat(np.arange(repeats.size), repeats.ravel()), widths.size)
+    owner = np.concatenate([pool_strata, owner])
+    order = np.argsort(owner, kind="stable")
+    bits = np.concatenate([np.zeros_like(pool_sizes), widths[which]])[order]
+    mass = np.concatenate([pool_sizes, 1 << widths[which]])[order]
+    first = np.searchsorted(owner[order], np.arange(strata.size + 1))
+    before = np.concatenate([[0], mass.cumsum()])
+    share = mass / (before[first[1:]][owner[order]] - before[:-1])
+    start = np.concatenate([[0], (1 << bits).cumsum()])
+
+    xp = namespace(source)
+    blocks = Blocks._make([*map(xp.asarray, (first, share, bits, start)), source.size])
+    block = xp.zeros(source.size, np.int64)
+    block[blocks.start[1:-1]] = 1
+    block = block.cumsum()
+    slot = (block << BLOCK_BITS) + xp.arange(source.size) - blocks.start[block]
+    return Units(blocks, strata, np.diff(before[first])[:, None], source, slot)
+
+
+class Piece(NamedTuple):
+    """Segments of some cells, before they are ordered by block."""
+
+    cells: np.ndarray  # the distinct cell numbers that were given, ascending
+    fields: Array
+    offsets: Array
+    weights: Array
+
+
+def make_piece(units: Units, cell: Array, slot: Array, weights: Array | None) -> Piece:
+    """Sort entries, which say that the unit in ``slot`` adds its weight to ``cell``."""
+    xp = namespace(cell)
+    shift = BLOCK_BITS + (len(units.blocks.bits) - 1).bit_length()
+    numbers = None
+    if cell.size and int(cell.max()) >> (63 - shift):
+        numbers = np.unique(cell)
+        cell = np.searchsorted(numbers, cell)
+    key, order = sort_keys(cell << shift | slot, weights is not None, BLOCK_BITS)
+    weights = None if weights is None else weights.take(order)
+    starts = run_starts(key >> BLOCK_BITS)
+    heads = key[starts]
+    cell_starts = run_starts(heads >> shift)
+    fields = xp.zeros((starts.size, 4), np.int64)
+    fields[cell_starts[1:], 1] = 1
+    fields[:, 1] = fields[:, 1].cumsum()
+    fields[:, 0], fields[:, 2] = (heads & (1 << shift) - 1) >> BLOCK_BITS, starts
+    fields[:-1, 3], fields[-1:, 3] = starts[1:], key.size
+    cells = heads[cell_starts] >> shift
+    offsets = key.astype(np.uint16) & (1 << BLOCK_BITS) - 1
+    cells = to_host(cells if numbers is None else numbers[cells])
+    return Piece(cells, fields, offsets, xp.empty(0) if weights is None else weights)
+
+
+def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
+    """Number the pieces' cells one after another, and order their segments by block."""
+    xp = namespace(pieces[0].fields)
+    shifted, cells, entries = [], 0, 0
+    for piece in pieces:
+        shifted.append(piece.fields + xp.asarray([0, cells, entries, entries]))
+        cells, entries = cells + piece.cells.size, entries + piece.offsets.size
+    fields, blocks = np.concatenate(shifted), len(units.blocks.bits)
+    block, order = sort_keys(fields[:, 0].copy())
+    fields, first = fields.take(order, axis=0), np.searchsorted(block, xp.arange(blocks + 1))
+    offsets, weights = (np.concatenate([piece[i] for piece in pieces]) for i in (2, 3))
+    return Segments(first, fields, offsets, weights, cells)

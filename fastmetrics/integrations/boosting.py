@@ -1,0 +1,97 @@
+"""Early stopping on any metric, in LightGBM and XGBoost."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.confusion import confusion_matrix
+from fastmetrics.metrics.scoring import resolve_metric
+from fastmetrics.runtime.docstrings import documented
+from fastmetrics.thresholds.cuts import Thresholds
+
+
+class _BoosterMetric:
+    """A class and not a closure, so that a model that holds one can be pickled."""
+
+    def __init__(self, metric: Any, thresholds: Thresholds | None) -> None:
+        self.metric, self.thresholds = resolve_metric(metric), thresholds
+
+    def score(self, first: Any, second: Any, weights: Any) -> float:
+        """Score (outputs, data set) from a native interface, or (truth, outputs) from the other."""
+        truth, outputs = first, second
+        if hasattr(second, "get_label"):
+            truth, outputs, weights = second.get_label(), first, second.get_weight()
+        weights = weights if weights is not None and len(weights) else None
+        predicted = self._classes(np.asarray(outputs), truth)
+        return float(
+            self.metric.function(confusion_matrix(truth, predicted, sample_weight=weights))
+        )
+
+    def _classes(self, outputs: np.ndarray, truth: Any) -> np.ndarray:
+        if outputs.ndim == 2 and outputs.shape[1] > 1:
+            return outputs.argmax(1)
+        if self.thresholds is not None:
+            return self.thresholds.predict(outputs)
+        if (outputs == np.rint(outputs)).all():  # classes already
+            return outputs
+        return np.rint(outputs.clip(np.min(truth), np.max(truth)))
+
+
+class _LightGbmMetric(_BoosterMetric):
+    # LightGBM counts the parameters to decide whether to pass the weights.
+    def __call__(self, first: Any, second: Any, weight: Any = None) -> tuple[str, float, bool]:
+        return self.metric.name, self.score(first, second, weight), True
+
+
+class _XgBoostMetric(_BoosterMetric):
+    def __init__(self, metric: Any, thresholds: Thresholds | None) -> None:
+        super().__init__(metric, thresholds)
+        self.__name__ = f"one_minus_{self.metric.name}"
+
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+        loss = 1 - self.score(first, second, sample_weight)
+        return (self.__name__, loss) if hasattr(second, "get_label") else loss
+
+
+@documented
+def lightgbm_metric(metric: Any, *, thresholds: Thresholds | None = None) -> Any:
+    """Make an ``eval_metric`` or ``feval`` for LightGBM, which maximises ``metric``.
+
+    Parameters
+    ----------
+    {metric}
+    {thresholds}
+
+    Returns
+    -------
+    callable
+
+    Examples
+    --------
+    >>> from fastmetrics.integrations import lightgbm_metric
+    >>> lightgbm_metric("cohen_kappa")([0, 1], [0.2, 0.9])
+    ('cohen_kappa', 1.0, True)
+    """
+    return _LightGbmMetric(metric, thresholds)
+
+
+@documented
+def xgboost_metric(metric: Any, *, thresholds: Thresholds | None = None) -> Any:
+    """Make an ``eval_metric`` or ``custom_metric`` for XGBoost, which minimises ``1 - metric``.
+
+    Parameters
+    ----------
+    {metric}
+    {thresholds}
+
+    Returns
+    -------
+    callable
+
+    Examples
+    --------
+    >>> from fastmetrics.integrations import xgboost_metric
+    >>> xgboost_metric("cohen_kappa")([0, 1], [0.2, 0.9])
+    0.0
+    """
+    return _XgBoostMetric(metric, thresholds)

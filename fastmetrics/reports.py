@@ -1,0 +1,212 @@
+"""All the usual figures from one counting pass, and words for a kappa."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.confusion import ConfusionMatrix, InnerMatrix, as_matrix
+from fastmetrics.display.sheets import (
+    Columns,
+    Displayed,
+    Sheet,
+    column_sheet,
+    number_text,
+)
+from fastmetrics.inputs.containers import read_column
+from fastmetrics.inputs.keys import as_numbers
+from fastmetrics.inputs.rows import Axis, NanPolicy
+from fastmetrics.metrics import agreement, correlation, rates
+from fastmetrics.metrics.scoring import warn_undefined
+from fastmetrics.runtime.arrays import to_host
+from fastmetrics.runtime.docstrings import documented
+from fastmetrics.stored import encode_labels, encode_numbers
+
+_BANDS = np.array(
+    ["none", "slight", "fair", "moderate", "substantial", "almost perfect", "undefined"], object
+)
+_PER_CLASS = (
+    rates.precision,
+    rates.recall,
+    rates.specificity,
+    rates.negative_predictive_value,
+    rates.f1,
+    correlation.informedness,
+    correlation.markedness,
+)
+_SHORT = {
+    "negative_predictive_value": "npv",
+    "matthews_corrcoef": "mcc",
+    "cohen_kappa": "kappa",
+    "quadratic_weighted_kappa": "quadratic_kappa",
+    "balanced_accuracy": "balanced",
+    "majority_accuracy": "majority",
+}
+
+
+def interpret_kappa(value: Any) -> Any:
+    """Name a kappa's band, after Landis and Koch.
+
+    Up to 0 is "none". Then, by steps of 0.2 with the upper end included, come "slight", "fair",
+    "moderate", "substantial" and "almost perfect". NaN is "undefined".
+
+    Parameters
+    ----------
+    value : float or array-like
+        At most 1.
+
+    Returns
+    -------
+    str, or an array of them
+
+    Examples
+    --------
+    >>> fm.interpret_kappa(0.6)
+    'moderate'
+    """
+    numbers = np.asarray(value) if np.isscalar(value) else value
+    # Rounding keeps a computed 0.6000000000000001 in the band of 0.6.
+    kappa = to_host(as_numbers(read_column(numbers, "value"))).astype(np.float64).round(12)
+    if (kappa > 1).any():
+        raise ValueError(f"value holds {np.nanmax(kappa)}, but no kappa is above 1.")
+    return _BANDS[np.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1], kappa)]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Displayed):
+    """What `report` returns. Each dict maps a metric's name to a NumPy array.
+
+    Attributes
+    ----------
+    table : ConfusionMatrix
+    per_class : dict of arrays of shape (..., K)
+    macro, weighted, overall : dict of arrays of shape (...)
+    """
+
+    table: ConfusionMatrix
+    per_class: Columns
+    macro: Columns
+    weighted: Columns
+    overall: Columns
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every figure and name, JSON-ready, with None for NaN."""
+        names = {
+            axis: encode_labels(getattr(self.table, axis))
+            for axis in ("labels", "models", "groups")
+        }
+        figures = {
+            part: {name: encode_numbers(values) for name, values in getattr(self, part).items()}
+            for part in ("per_class", "macro", "weighted", "overall")
+        }
+        band = np.asarray(interpret_kappa(self.overall["cohen_kappa"])).tolist()
+        return names | figures | {"kappa_band": band}
+
+    def _columns(self) -> Columns:
+        tables, labels = prod(self.table.shape[:-2]), self.table.labels.astype(object)
+        summaries = {f"{name}_macro": values for name, values in self.macro.items()}
+        summaries |= {f"{name}_weighted": values for name, values in self.weighted.items()}
+        summaries |= self.overall
+        label = np.concatenate([np.tile(labels, len(self.per_class)), [None] * len(summaries)])
+        metric = np.array([*self.per_class, *summaries], object)
+        metric = metric.repeat([labels.size] * len(self.per_class) + [1] * len(summaries))
+        parts = [values.reshape(tables, labels.size) for values in self.per_class.values()]
+        parts += [values.reshape(tables, 1) for values in summaries.values()]
+        figures = {"label": np.tile(label, tables), "metric": np.tile(metric, tables)}
+        names = self.table._names(np.arange(tables).repeat(metric.size))
+        return names | figures | {"estimate": np.hstack(parts, dtype=np.float64).ravel()}
+
+    def _sheets(self) -> list[Sheet]:
+        support, notes = self.per_class["support"], []
+        smallest = np.where(support > 0, support, np.inf).min(-1, initial=np.inf)
+        if (smallest < support.max(-1, initial=0) / 4).any():
+            notes.append("The classes are imbalanced: read kappa rather than accuracy.")
+        band = interpret_kappa(self.overall["cohen_kappa"])
+        if support.ndim > 1:
+            chance_corrected = {name: self.macro[name] for name in ("informedness", "markedness")}
+            figures = {"n": support.sum(-1)} | chance_corrected | self.overall | {"band": band}
+            names = self.table._names(np.arange(band.size))
+            return [column_sheet("", names, _shortened(figures), notes, most=32)]
+        by_class = column_sheet("", {"class": self.table.labels}, _shortened(self.per_class))
+        total = number_text(support.sum().item())
+        averages = [
+            [name, *(number_text(value.item()) for value in getattr(self, name).values()), total]
+            for name in ("macro", "weighted")
+        ]
+        wording = {
+            "majority_accuracy": "  always guessing the largest class",
+            "balanced_accuracy": "balanced accuracy",
+            "matthews_corrcoef": "Matthews correlation",
+            "cohen_kappa": f"kappa ({band})",
+            "quadratic_weighted_kappa": "quadratic kappa",
+        }
+        overall = [
+            [wording.get(name, name), number_text(x.item())] for name, x in self.overall.items()
+        ]
+        return [
+            replace(by_class, rows=[*by_class.rows, *averages]),
+            Sheet("", (), overall, notes=notes),
+        ]
+
+
+def _shortened(figures: Columns) -> Columns:
+    return {_SHORT.get(name, name): values.ravel() for name, values in figures.items()}
+
+
+@documented
+def report(
+    y_true: Any,
+    y_pred: Any = None,
+    *,
+    ordinal: bool = False,
+    by: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+    ignore: Any = None,
+    nan_policy: NanPolicy = "raise",
+    axis: Axis = None,
+) -> Report:
+    """Count once, and give every rate for each class, their averages and the overall scores.
+
+    Accuracy stands beside ``max(support) / N``, the accuracy of always guessing the largest class.
+
+    Parameters
+    ----------
+    {inputs}
+    ordinal : bool
+        Add quadratic kappa. An ordered categorical or an Enum adds it too.
+    {by}
+    {row_options}
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> fm.report(fm.ConfusionMatrix([[1000, 0], [100, 0]])).to_dict()["kappa_band"]
+    'none'
+    """
+    matrix = as_matrix(
+        y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
+        nan_policy=nan_policy, axis=axis,
+    )  # fmt: skip
+    inner = InnerMatrix(matrix._table, derived=False)
+    per_class, macro, weighted = (
+        {metric.__name__: np.asarray(metric(inner, average=average)) for metric in _PER_CLASS}
+        for average in (None, "macro", "weighted")
+    )
+    support = per_class["support"] = inner.tp + inner.fn
+    with np.errstate(invalid="ignore"):
+        majority = support.max(-1, initial=0) / support.sum(-1)
+    scorers = [rates.balanced_accuracy, correlation.matthews_corrcoef, agreement.cohen_kappa]
+    if ordinal or matrix._table.classes.ordinal:
+        scorers.append(agreement.quadratic_weighted_kappa)
+    overall = {"accuracy": rates.accuracy(inner), "majority_accuracy": majority}
+    overall |= {metric.__name__: metric(inner) for metric in scorers}
+    overall = {name: np.asarray(values) for name, values in overall.items()}
+    undefined = np.isnan(sum(overall.values()))
+    if undefined.any():
+        warn_undefined(inner._tally(), undefined)
+    return Report(matrix, per_class, macro, weighted, overall)

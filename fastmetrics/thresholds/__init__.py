@@ -1,0 +1,1 @@
+"""Turning scores into classes: sweeps, and exact cut points."""

@@ -1,0 +1,101 @@
+"""Cut points that turn scores into labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmetrics import stored
+from fastmetrics.backends import backend_of
+from fastmetrics.display.sheets import Columns, Displayed, Sheet, excerpt, label_text
+from fastmetrics.inputs.containers import read_column
+from fastmetrics.inputs.keys import as_numbers
+from fastmetrics.inputs.origin import deliver
+from fastmetrics.labels import read_labels
+from fastmetrics.runtime.arrays import namespace, on_gpu, read_only, to_host, widen_bfloat
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Thresholds(Displayed):
+    """K - 1 cuts between K labels. A score equal to a cut goes up.
+
+    Parameters
+    ----------
+    cuts : array-like of shape (K - 1,)
+        Finite and not decreasing. Between equal cuts, a label goes unpredicted.
+    labels : sequence of length K
+        From that of the lowest scores to that of the highest.
+    score : float, optional
+        The in-sample optimum, which `tune_thresholds` fills in.
+
+    Examples
+    --------
+    >>> fm.Thresholds([0.3, 0.7], ["low", "mid", "high"]).predict([0.1, 0.7]).tolist()
+    ['low', 'high']
+    """
+
+    cuts: Any
+    labels: Any
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        cuts = to_host(widen_bfloat(as_numbers(read_column(self.cuts, "cuts")))).astype(np.float64)
+        labels = read_labels(self.labels)
+        if cuts.shape != (labels.size - 1,):
+            raise ValueError(
+                f"{labels.size} labels need {labels.size - 1} cuts, not {cuts.tolist()}."
+            )
+        if not np.isfinite(cuts).all() or (cuts[1:] < cuts[:-1]).any():
+            raise ValueError(f"cuts must be finite and must not decrease, unlike {cuts.tolist()}.")
+        object.__setattr__(self, "cuts", read_only(cuts))
+        object.__setattr__(self, "labels", read_only(labels))
+
+    def predict(self, y_score: Any) -> Any:
+        """Return the label of each score, in the scores' shape and, for numbers, their library."""
+        column = read_column(np.asarray(y_score) if np.isscalar(y_score) else y_score, "y_score")
+        numeric = self.labels.dtype != object
+        if on_gpu(column.values) and not numeric:
+            raise TypeError("A GPU cannot hold text labels; use Thresholds(cuts, range(K)) there.")
+        with backend_of(column.values).activate():
+            scores = widen_bfloat(as_numbers(column)).astype(np.float64, copy=False)
+            if np.isnan(scores).any():
+                raise ValueError(
+                    "y_score has a missing value, which has no label; drop or fill it."
+                )
+            xp = namespace(scores)
+            steps = np.searchsorted(xp.asarray(self.cuts), scores.ravel(), side="right")
+            labels = xp.asarray(self.labels).take(steps).reshape(scores.shape)
+            return deliver(labels, column.origin if numeric else None)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            self.to_dict() == other.to_dict() if isinstance(other, Thresholds) else NotImplemented
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Thresholds, (self.cuts, self.labels, self.score)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the JSON-ready form to store, which `from_dict` rebuilds."""
+        fields = {"cuts": self.cuts.tolist(), "labels": stored.encode_labels(self.labels)}
+        score = None if self.score is None else stored.encode_numbers(self.score)
+        return stored.header("Thresholds") | fields | {"score": score}
+
+    @staticmethod
+    def from_dict(form: dict[str, Any]) -> "Thresholds":
+        """Rebuild thresholds from their `to_dict`."""
+        with stored.opening(form, "Thresholds"):
+            return Thresholds(form["cuts"], stored.decode_labels(form["labels"]), form["score"])
+
+    def _columns(self) -> Columns:
+        edges = np.r_[-np.inf, self.cuts, np.inf]
+        return {"label": self.labels, "from": edges[:-1], "below": edges[1:]}
+
+    def _sheets(self) -> list[Sheet]:
+        labels, low, high = (column.tolist() for column in self._columns().values())
+        rows = [
+            ["…"] * 3 if i is None else [label_text(labels[i]), f"{low[i]:.6g}", f"{high[i]:.6g}"]
+            for i in excerpt(len(labels))
+        ]
+        title = "Thresholds" + ("" if self.score is None else f", in-sample score {self.score:.4f}")
+        return [Sheet(title, list(self._columns()), rows)]

@@ -1,0 +1,39 @@
+"""Back ends for the contract tests: Numba, and CUDA on a GPU (--gpu) or else emulated."""
+
+import sys
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fastmetrics.backends.cuda import launch
+
+
+@cache
+def _stand_in():
+    from tests.gpu import stand_in
+
+    return stand_in.module()
+
+
+@pytest.fixture
+def cupy(request, monkeypatch):
+    if request.config.getoption("--gpu"):
+        import cupy
+
+        return cupy
+    monkeypatch.setitem(sys.modules, "cupy", _stand_in())
+    # Few threads keep the emulation quick, and make every kernel stride.
+    monkeypatch.setattr(launch.TUNING, "threads", 4)
+    monkeypatch.setattr(launch.TUNING, "blocks_per_processor", 3)
+    return _stand_in()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request):
+    """``put`` moves an array to the back end, and ``get`` brings a result back."""
+    if request.param == "cpu":
+        return SimpleNamespace(put=np.asarray, get=np.asarray, name="cpu")
+    cupy = request.getfixturevalue("cupy")
+    return SimpleNamespace(put=cupy.asarray, get=lambda result: result.get(), name="cuda")

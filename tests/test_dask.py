@@ -1,0 +1,173 @@
+"""Dask input, on a real cluster of two worker processes."""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastmetrics as fm
+from tests.support import close, need, skewed
+
+dask, da, dd, distributed = map(need, ["dask", "dask.array", "dask.dataframe", "distributed"])
+pytestmark = pytest.mark.xdist_group("cluster")
+TRUTH, MODELS = skewed(3000, 4, models=3)
+TRUTH[-1] = 9  # a class of the last block only
+WEIGHTS, SITES = (
+    np.random.default_rng(0).lognormal(size=3000),
+    np.array(["x", "y"])[np.arange(3000) // 1700],
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):  # fmt: skip
+        yield client
+
+
+def lazy(array, rows=700):
+    return da.from_array(array, chunks=(*[2] * (array.ndim - 1), rows))
+
+
+def of_unknown_size(array, rows):
+    padded = lazy(np.r_[np.full(rows, -1), array], rows)  # the first block ends up empty
+    return padded[padded >= 0]
+
+
+def test_arrays_cut_in_different_places():
+    options = {"by": lazy(SITES, 1234), "sample_weight": WEIGHTS.tolist()}
+    found = fm.confusion_matrix(lazy(TRUTH), lazy(MODELS, 450), **options)
+    expected = fm.confusion_matrix(TRUTH, MODELS, by=SITES, sample_weight=WEIGHTS)
+    close(found.counts, expected.counts)
+    assert found.groups.tolist() == ["x", "y"]
+    assert fm.cohen_kappa(TRUTH, lazy(MODELS[0])) == fm.cohen_kappa(TRUTH, MODELS[0])
+    assert repr(fm.report(lazy(TRUTH[:, None]), lazy(MODELS[0]))) == repr(
+        fm.report(TRUTH, MODELS[0])
+    )
+
+
+@pytest.mark.parametrize("rows", [700, 650, 200])
+def test_chunks_of_unknown_size(rows):
+    found = fm.confusion_matrix(of_unknown_size(TRUTH, 700), of_unknown_size(MODELS[0], rows))
+    assert found == fm.confusion_matrix(TRUTH, MODELS[0])
+
+
+@pytest.mark.parametrize("axis", [(0, 1, 2), (1, 2)])
+def test_masks(axis):
+    truth, guess = TRUTH.reshape(5, 20, 30), MODELS[0].reshape(5, 20, 30)
+    found = fm.confusion_matrix(
+        da.from_array(truth, (2, 11, 30)), da.from_array(guess, 16), axis=axis, ignore=0
+    )
+    assert found == fm.confusion_matrix(truth, guess, axis=axis, ignore=0)
+
+
+def test_frames_with_text_and_empty_partitions():
+    names = np.array(list("abcdefghij"))
+    frame = pd.DataFrame(
+        {
+            "y": names[TRUTH],
+            "m": names[MODELS[0]],
+            "n": names[MODELS[1]],
+            "site": SITES,
+            "row": range(3000),
+        }
+    )
+    frame.loc[2000, "m"] = None
+    parts = dd.from_pandas(frame, npartitions=6)
+    tables = [
+        fm.confusion_matrix(kept.y, kept[["m", "n"]], by=kept.site, nan_policy="omit")
+        for kept in (source[source.row >= 1100] for source in (parts, frame))
+    ]
+    assert tables[0] == tables[1]
+    assert fm.accuracy(parts.y, frame.n) == fm.accuracy(frame.y, frame.n)
+
+
+def noted(block, folder, die=False):
+    marker = Path(folder, f"{os.getpid()}-{time.monotonic_ns()}")
+    marker.touch()
+    if die and len(os.listdir(folder)) >= 4 and not Path(folder, "died").exists():
+        Path(folder, "died").touch()
+        os._exit(1)
+    return block
+
+
+@pytest.mark.parametrize("kind", ["array", "frame"])
+def test_each_block_is_computed_once(tmp_path, kind):
+    if kind == "array":
+        source = lazy(TRUTH).map_blocks(noted, str(tmp_path), meta=TRUTH[:0])
+    else:
+        column = pd.Series(TRUTH)
+        source = dd.from_pandas(column, npartitions=5).map_partitions(
+            noted, str(tmp_path), meta=column[:0]
+        )
+    assert fm.accuracy(source, source % 2) == np.mean(TRUTH < 2)
+    assert len(os.listdir(tmp_path)) == 5
+
+
+def test_errors_reach_the_user():
+    with pytest.raises(ValueError, match="y_true holds 9, which is not in labels"):
+        fm.accuracy(lazy(TRUTH), lazy(MODELS), labels=range(4))
+    with pytest.raises(ValueError, match="2,999 rows"):
+        fm.accuracy(of_unknown_size(TRUTH, 700), of_unknown_size(TRUTH[1:], 700))
+    with pytest.raises(ValueError, match="empty"):
+        fm.accuracy(lazy(TRUTH)[:0], lazy(TRUTH)[:0])
+    with pytest.raises(ValueError, match="clusters= cannot go with by="):
+        fm.bootstrap(lazy(TRUTH), TRUTH, metric="f1", by=SITES, clusters=TRUTH)
+    with pytest.raises(TypeError, match="compute"):
+        fm.tune_thresholds(lazy(TRUTH), WEIGHTS, metric="f1")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"clusters": np.arange(3000) % 211},
+        {"clusters": np.arange(3000) // 7, "sample_weight": WEIGHTS},
+    ],
+)
+def test_merged_units_give_the_very_same_resamples(options):
+    guess = MODELS if options else MODELS[0]
+    run = partial(fm.bootstrap, metric="cohen_kappa", n_resamples=200, rng=0, method="bca")
+    found = run(lazy(TRUTH), lazy(guess), **{name: lazy(x) for name, x in options.items()})
+    close(found.distribution, run(TRUTH, guess, **options).distribution)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sample_weight": WEIGHTS}, {"stratify": True, "by": SITES}]
+)
+def test_rows_are_resampled_where_they_live(options):
+    metrics = {"kappa": "quadratic_weighted_kappa", "n": lambda cm: cm.n}
+    run = partial(fm.bootstrap, metric=metrics, n_resamples=6000, rng=0, **options)
+    found, expected = run(lazy(TRUTH), lazy(MODELS)), run(TRUTH, MODELS)
+    close(found["kappa"].estimate, expected["kappa"].estimate)
+    close(found["kappa"].low, expected["kappa"].low, 0.004)
+    close(
+        *(np.corrcoef(x["kappa"].distribution.reshape(-1, 6000)) for x in (found, expected)), 0.07
+    )
+    close(found["n"].distribution.std(-1), expected["n"].distribution.std(-1), 0.04)
+
+
+def test_compare_and_asymptotic_interval():
+    models = MODELS.astype(float)
+    models[1, :800] = np.nan
+    run = partial(fm.compare, metric="informedness", nan_policy="omit", ignore=9, rng=0)
+    found, expected = run(lazy(TRUTH), lazy(models)), run(TRUTH, models)
+    close(found.estimate, expected.estimate)
+    close(found.p_value, expected.p_value, 0.03)
+    run = partial(fm.asymptotic_interval, metric="cohen_kappa", sample_weight=WEIGHTS)
+    close(run(lazy(TRUTH), lazy(MODELS)).low, run(TRUTH, MODELS).low)
+
+
+def test_losing_a_worker_changes_nothing(tmp_path):
+    truth = lazy(TRUTH, 200).map_blocks(noted, str(tmp_path), True, meta=TRUTH[:0])
+    assert fm.confusion_matrix(truth, lazy(MODELS, 200)) == fm.confusion_matrix(TRUTH, MODELS)
+    assert (tmp_path / "died").exists()

@@ -1,0 +1,181 @@
+"""Threads, processes, caches, interrupts and limits."""
+
+import os
+import shutil
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import joblib
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics.runtime.threads import thread_count
+from tests.support import ROOT, close, run_python, skewed
+
+SCORE = """
+import numpy as np, fastmetrics as fm
+truth = (np.arange(600_000) % 40).astype("{dtype}")
+guess = np.where(np.arange(600_000) < 150_000, 39 - truth, truth)
+assert fm.accuracy(truth, guess) == 0.75
+"""
+posix_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or rlimits")
+
+
+@pytest.mark.parametrize("rows", [199_999, 200_001, 1_000_003])
+@pytest.mark.parametrize(
+    ("classes", "models", "dtype"), [(5, None, "i8"), (9, 3, "u1"), (700, 2, "i2"), (40, 11, "u1")]
+)
+def test_any_thread_count_gives_the_same_counts(monkeypatch, rows, classes, models, dtype):
+    truth, guess = skewed(rows, classes, models=models, dtype=dtype)
+    cells = np.atleast_2d(truth.astype(int) * classes + guess)
+    expected = np.stack([np.bincount(row, minlength=classes**2) for row in cells])
+    for threads in (1, 2, 7):
+        monkeypatch.setattr("fastmetrics.backends.cpu.counting.thread_count", lambda n=threads: n)
+        for layout in (guess, np.asfortranarray(guess)):
+            assert np.array_equal(
+                fm.confusion_matrix(truth, layout).counts.ravel(), expected.ravel()
+            )
+            close(fm.accuracy(truth, layout), (truth == guess).mean(-1))
+
+
+def test_calls_from_many_threads():
+    inputs = [skewed(300_000, 3 + seed, seed=seed) for seed in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda pair: fm.accuracy(*pair), inputs * 4))
+    assert found == [np.mean(truth == guess) for truth, guess in inputs * 4]
+
+
+@posix_only
+def test_after_a_fork():
+    code = SCORE.format(dtype="i8")
+    run_python(
+        f"{code}\nimport os\nif not os.fork():\n exec({code!r}); os._exit(0)\n"
+        "assert os.wait()[1] == 0"
+    )
+
+
+def test_eight_processes_on_a_cold_cache(tmp_path):
+    def run(dtype):
+        return run_python(SCORE.format(dtype=dtype), NUMBA_CACHE_DIR=str(tmp_path))
+
+    dtypes = ["i8", "i4", "f4", "u2"]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(run, dtypes * 2))
+    cached = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+    for dtype in dtypes:
+        run(dtype)
+    assert cached
+    assert cached == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+
+
+@posix_only
+def test_nothing_is_writable(tmp_path):
+    # Files in place of folders stop even root.
+    package = shutil.copytree(
+        ROOT / "fastmetrics", tmp_path / "fastmetrics", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for folder, _, _ in list(os.walk(package)):
+        open(f"{folder}/__pycache__", "w").close()
+    code = SCORE.format(dtype="i4") + "print(fm.__file__)"
+    blocked = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], "/dev/null/none")
+    assert run_python(code, PYTHONPATH=str(tmp_path), PYTHONSAFEPATH="1", **blocked).startswith(
+        str(tmp_path)
+    )
+
+
+def test_joblib_workers_share_the_cores():
+    threads = joblib.Parallel(2)(joblib.delayed(thread_count)() for _ in range(2))
+    assert sum(threads) <= max(2, joblib.cpu_count())
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fm.accuracy(*[np.broadcast_to(np.int32(1), size)] * 2)",
+        "fm.bootstrap(*[np.arange(100_000) % 2] * 2, metric='f1', "
+        "sample_weight=np.arange(100_000), n_resamples=min(size, 10**7))",
+    ],
+)
+def test_ctrl_c_stops_a_long_call(call):
+    code = f"""
+import os, signal, threading, time, numpy as np, fastmetrics as fm
+signal.signal(signal.SIGINT, signal.default_int_handler)
+size = 1000
+{call}
+size, start = 10**12, time.monotonic()
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    {call}
+except KeyboardInterrupt:
+    print(time.monotonic() - start)
+"""
+    assert float(run_python(code)) < 5
+
+
+@pytest.mark.parametrize(("rows", "dtype"), [(5000, "i8"), (500_000, "i8"), (500_000, "u1")])
+def test_an_array_that_changes_mid_call_cannot_crash(rows, dtype):
+    truth, guess = skewed(rows, 4, dtype=dtype)
+    done = threading.Event()
+
+    def scribble():
+        while not done.is_set():
+            for value in (np.iinfo(dtype).max, 77, 0):
+                guess[rows // 2 :] = value
+
+    writer = threading.Thread(target=scribble)
+    writer.start()
+    try:
+        for _ in range(40):
+            with suppress(RuntimeError):
+                assert fm.confusion_matrix(truth, guess).n == rows
+    finally:
+        done.set()
+        writer.join()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
+def test_no_temporary_grows_with_the_rows(dtype):
+    truth, guess = (np.tile(x, 1000) for x in skewed(4000, 10, dtype=dtype))
+    for options in ({}, {"sample_weight": truth, "ignore": 3}, {"by": guess}):
+        fm.confusion_matrix(truth, guess, **options)
+        tracemalloc.start()
+        fm.confusion_matrix(truth, guess, **options)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < truth.size / 4
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("call", "outcome"),
+    [
+        ("fm.accuracy(rows, labels)", "row ids"),
+        ("fm.confusion_matrix(rows * 7919, labels)", "row ids"),
+        ("fm.accuracy(labels, np.broadcast_to(labels[:, None], (rows.size, 50)))", "Transpose"),
+        ("fm.accuracy(labels, rows / rows.size)", "argmax"),
+        ("fm.bootstrap(labels, labels, metric='f1', n_resamples=10**10)", "limit"),
+        ("fm.accuracy(fm.confusion_matrix(labels, labels, by=rows % 10**6)).shape", "(1000000,)"),
+        ("fm.bootstrap(labels, labels, metric='f1', by=rows % 10**6)", "limit"),
+        ("fm.accuracy(fm.confusion_matrix(rows % 997, labels, by=rows % 10**6))", "limit"),
+        ("fm.confusion_matrix(rows % 10**6, labels).counts", "limit"),
+        ("fm.tune_thresholds(rows % 10**6, labels, metric='cohen_kappa')", "right way round"),
+    ],
+)
+def test_mistakes_are_refused_within_bounds(call, outcome):
+    code = f"""
+import resource, numpy as np, fastmetrics as fm
+resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+rows = np.arange(5_000_000)
+labels = rows % 2
+try:
+    print({call})
+except ValueError as error:
+    print(error)
+"""
+    assert outcome in run_python(code, OMP_NUM_THREADS="2")
