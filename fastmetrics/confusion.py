@@ -16,13 +16,14 @@ from fastmetrics.display.sheets import (
     grid_sheet,
 )
 from fastmetrics.inputs.origin import Origin, deliver
-from fastmetrics.inputs.rows import Axis, NanPolicy
+from fastmetrics.inputs.rows import NAN_POLICIES, Axis, NanPolicy
 from fastmetrics.runtime.arrays import Array, read_only
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.tables.dicts import table_from_dict, table_to_dict
 from fastmetrics.tables.ready import read_table
 from fastmetrics.tables.short import count_if_short
 from fastmetrics.tables.sources import count_any
+from fastmetrics.tables.stores import Flattened
 from fastmetrics.tables.table import Table, add, pick
 from fastmetrics.tables.tally import Tally, tally_of, true_negatives
 
@@ -229,7 +230,12 @@ class InnerMatrix(ConfusionMatrix):
         return self._cached
 
     def _deliver(self, values: Array) -> Any:
-        return values
+        return read_only(values) if isinstance(values, np.ndarray) else values
+
+    def flattened(self) -> "InnerMatrix":
+        """The same tables along exactly one batch axis."""
+        table = Table(Flattened(self._table.store), self._table.classes)
+        return InnerMatrix(table, derived=self._derived)
 
 
 def refuse_row_options(y_pred: Any, **options: Any) -> None:
@@ -279,8 +285,8 @@ def confusion_matrix(
     cat                 1    1
     dog                 0    1
     """
-    if by is labels is sample_weight is ignore is axis is None and nan_policy == "raise":
-        short = count_if_short(y_true, y_pred)
+    if by is sample_weight is axis is None and nan_policy in NAN_POLICIES:
+        short = count_if_short(y_true, y_pred, labels, ignore)
         if short is not None:
             return wrap(*short)
     return wrap(

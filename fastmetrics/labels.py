@@ -1,7 +1,9 @@
 """What a label is, and how sets of labels are ordered and joined."""
 
 import graphlib
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
@@ -10,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.runtime.arrays import run_starts
-
-_INT64 = np.iinfo(np.int64)
+from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
 
 def canonical(value: Any) -> Any:
@@ -51,8 +52,8 @@ def label_array(labels: Sequence[Any]) -> np.ndarray:
     kinds = set(map(type, labels))
     if kinds == {bool}:
         return np.array(labels, bool)
-    if kinds <= {int, bool} and _INT64.min <= min(labels, default=0) <= max(labels, default=0):
-        if max(labels, default=0) <= _INT64.max:
+    if kinds <= {int, bool}:
+        with suppress(OverflowError):
             return np.array(labels, np.int64)
     elif kinds <= {int, bool, float} and all(abs(label) < 2**53 for label in labels):
         return np.array(labels, np.float64)
@@ -63,6 +64,8 @@ def read_labels(labels: Any, argument: str = "labels") -> np.ndarray:
     """Check a user's list of labels, and keep its order."""
     if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
         raise TypeError(f"{argument} must be a sequence in the order you want, not {labels!r}.")
+    if isinstance(labels, Sized) and len(labels) > MAX_LABELS:
+        raise too_many_labels(argument)
     if isinstance(labels, range):
         return np.arange(labels.start, labels.stop, labels.step)
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "i" and labels.ndim == 1:
@@ -70,13 +73,13 @@ def read_labels(labels: Any, argument: str = "labels") -> np.ndarray:
         ordered = np.sort(array)
         repeated = ordered[1:][ordered[1:] == ordered[:-1]].tolist()
     else:
-        listed = labels.to_pylist() if hasattr(labels, "to_pylist") else labels
-        values = [canonical(label) for label in listed]
-        if any(value is None or np.ndim(value) for value in values if type(value) is not str):
-            raise ValueError(f"{argument} must be a flat sequence with no missing values.")
+        values = labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
+        if not set(map(type, values)) <= {int, str}:
+            values = list(map(canonical, values))
+            if any(v is None or (hasattr(v, "__len__") and not isinstance(v, str)) for v in values):
+                raise ValueError(f"{argument} must be a flat sequence with no missing values.")
         array = label_array(values)
-        seen: set[Any] = set()
-        repeated = [value for value in values if value in seen or seen.add(value)]  # type: ignore[func-returns-value]
+        repeated = [Counter(values).most_common(1)[0][0]] if len(set(values)) < len(values) else []
     if repeated:
         raise ValueError(f"{argument} lists {repeated[0]!r} twice; list each value once.")
     return array
@@ -112,6 +115,8 @@ def sorted_distinct(labels: np.ndarray, argument: str, last: Any = None) -> np.n
         ordered = np.sort(labels)
         return ordered[run_starts(ordered)]
     distinct = dict.fromkeys(labels.tolist())
+    if set(map(type, distinct)) == {str}:
+        return label_array(sorted(distinct))
     examples = {kind_of(label): label for label in distinct if label != last}
     if len(examples) > 1:
         found = " and ".join(f"{kind} ({label!r})" for kind, label in examples.items())
@@ -149,8 +154,9 @@ class Classes:
                 distinct.append(order)
         labels = distinct[0] if len(distinct) == 1 else _merge_orders(distinct)
         others = occurring[positions(occurring, labels) < 0]
-        labels = join([labels, sorted_distinct(others, argument, ignored)])
-        if labels.dtype == object:
+        if others.size:
+            labels = join([labels, sorted_distinct(others, argument, ignored)])
+        if labels.dtype == object and len(set(map(type, labels.tolist()))) > 1:
             sorted_distinct(labels, argument, ignored)  # refuses labels of mixed kinds
         return Classes(labels, tuple(distinct), ordinal, ignored)
 

@@ -163,3 +163,21 @@ def test_damaged_stored_tables_are_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             fm.ConfusionMatrix.from_dict(form | change)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i8", ">i4", "f4"])
+@pytest.mark.parametrize("labels", [None, [0, 1], range(32), [0, 1, 2, 9], [2, 1, 0]])
+@pytest.mark.parametrize("ignore", [None, 0, 100])
+@pytest.mark.parametrize("odd", [1, 2, 31, 32, 100])
+def test_the_short_path_equals_the_general_one(dtype, labels, ignore, odd):
+    truth, guess = skewed(700, 2, dtype=dtype)
+    for changed in (truth, guess):
+        changed[5 if changed is truth else 9] = odd
+        outcomes = []
+        for axis in (None, 0):  # naming the axis takes the general path
+            try:
+                cm = fm.confusion_matrix(truth, guess, labels=labels, ignore=ignore, axis=axis)
+                outcomes.append(repr(cm.to_dict()))
+            except ValueError as error:
+                outcomes.append(str(error))
+        assert outcomes[0] == outcomes[1]

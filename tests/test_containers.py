@@ -6,14 +6,13 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
 from tests import naive
 from tests.support import close, need, skewed
 
+pl, pa = need("polars"), need("pyarrow")
 ANY_LABELS = {
     "list": list,
     "tuple": tuple,

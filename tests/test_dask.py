@@ -13,7 +13,6 @@ import fastmetrics as fm
 from tests.support import close, need, skewed
 
 dask, da, dd, distributed = map(need, ["dask", "dask.array", "dask.dataframe", "distributed"])
-pytestmark = pytest.mark.xdist_group("cluster")
 TRUTH, MODELS = skewed(3000, 4, models=3)
 TRUTH[-1] = 9  # a class of the last block only
 WEIGHTS, SITES = (
@@ -111,6 +110,26 @@ def test_each_block_is_computed_once(tmp_path, kind):
         )
     assert fm.accuracy(source, source % 2) == np.mean(TRUTH < 2)
     assert len(os.listdir(tmp_path)) == 5
+
+
+def test_persisted_shuffled_and_stored_inputs(tmp_path):
+    frame = pd.DataFrame({"y": TRUTH, "m": MODELS[0], "n": MODELS[1]})
+    expected = fm.confusion_matrix(TRUTH, MODELS[0])
+    assert fm.confusion_matrix(*dask.persist(lazy(TRUTH), lazy(MODELS[0], 500))) == expected
+    parts = dd.from_pandas(frame, npartitions=4)
+    parts.to_parquet(tmp_path)
+    for source in (parts.persist(), parts.shuffle("n"), dd.read_parquet(tmp_path)):
+        assert fm.confusion_matrix(source.y, source.m) == expected
+
+
+def test_rows_do_not_cross_the_network(client):
+    def sent(dask_worker):
+        return dask_worker.transfer_outgoing_bytes_total
+
+    truth, guess = (da.random.default_rng(s).integers(0, 5, 10**7, chunks=500_000) for s in (0, 1))
+    before = sum(client.run(sent).values())
+    assert abs(fm.cohen_kappa(truth, guess)) < 0.01
+    assert sum(client.run(sent).values()) - before < 100_000
 
 
 def test_errors_reach_the_user():

@@ -33,6 +33,7 @@ def results(labels):
 
 @pytest.mark.parametrize("labels", [AWKWARD, np.arange(150)], ids=["awkward", "many"])
 def test_every_result_prints_and_converts(labels):
+    need("polars")
     for result in results(labels):
         text, page = repr(result), result._repr_html_()
         assert len(text.splitlines()) < 40

@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
 from tests import naive
-from tests.support import close
+from tests.support import close, need
 
+pl, pa = need("polars"), need("pyarrow")
 SHARDS = 4
 
 

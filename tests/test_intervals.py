@@ -8,15 +8,13 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import stats
-from statsmodels.stats.inter_rater import cohens_kappa
-from statsmodels.stats.proportion import proportion_confint
 
 import fastmetrics as fm
 from benchmarks import coverage
 from fastmetrics.backends.cpu.resampling import binomials
 from fastmetrics.inference import drawing, smoothing
 from fastmetrics.runtime import progress
-from tests.support import close, outside_data, rows_of, skewed
+from tests.support import close, need, outside_data, rows_of, skewed
 from tests.test_known_answers import as_printed
 from tests.test_metrics import SCALARS
 
@@ -171,7 +169,7 @@ def test_strata_keep_the_class_sizes_and_ready_tables_are_independent():
 
 def test_known_cases():
     perfect = fm.bootstrap(*rows_of([[6, 0], [0, 6]]), metric="accuracy")
-    close([perfect.low, perfect.high], proportion_confint(12, 12, method="wilson"))
+    close([perfect.low, perfect.high], stats.binomtest(12, 12).proportion_ci(method="wilson"))
     truth = np.arange(20) == 0
     rare = fm.bootstrap(truth, truth, metric="informedness", method="percentile", rng=0)
     assert rare.n_undefined / 9999 == pytest.approx(0.358, abs=0.015)
@@ -267,6 +265,7 @@ def test_published_standard_errors():
 
 @pytest.mark.parametrize("costs", [None, "linear", "quadratic"])
 def test_standard_errors_match_statsmodels(costs):
+    cohens_kappa = need("statsmodels.stats.inter_rater").cohens_kappa
     cm = fm.confusion_matrix(*skewed(400, 5))
     found = fm.asymptotic_interval(cm, metric=partial(fm.cohen_kappa, weights=costs))
     close(found.standard_error, cohens_kappa(cm.counts, wt=costs).std_kappa)
@@ -326,6 +325,16 @@ def test_bad_options_are_refused_before_the_data_is_read(options, message):
         fm.bootstrap(object(), object(), **{"metric": "f1"} | options)
 
 
+def test_a_users_metric_sees_one_read_only_batch_axis():
+    def recall(cm):
+        assert not cm.counts.flags.writeable
+        return cm.counts[:, 1, 1] / cm.counts[:, 1].sum(axis=1)
+
+    found = fm.bootstrap(*skewed(200, 2, models=2), metric=[recall, "f1"], rng=0)["recall"]
+    expected = fm.bootstrap(*skewed(200, 2, models=2), metric="recall", rng=0)
+    close([found.low, found.high], [expected.low, expected.high])
+
+
 def test_what_cannot_be_resampled():
     with pytest.raises(ValueError, match="sums of weights"):
         fm.bootstrap(fm.ConfusionMatrix([[1.5, 1], [1, 2]]), metric="f1")
@@ -349,3 +358,15 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, terminal, wanted):
     monkeypatch.setattr(progress, "DELAY", 0)
     run()
     assert ("resampling" in stream.getvalue()) == (terminal and wanted)
+
+
+@pytest.mark.parametrize("n", [20, 33, 100, 999, 20_000, 10**7])
+def test_the_samplers_shortcut_bounds_the_true_masses(n):
+    for p in np.geomspace(10 / n, 0.5, 60):
+        variance, mode, law = n * p * (1 - p), int((n + 1) * p), stats.binom(n, p)
+        k = np.arange(max(mode - 3000, 0), min(mode + 3000, n) + 1)
+        k = k[abs(k - mode) < variance / 2 - 1]
+        away = abs(k - mode)
+        slack = away / variance * (((away / 3 + 0.625) * away + 1 / 6) / variance + 0.5)
+        off = law.logpmf(k) - law.logpmf(mode) + away**2 / (2 * variance)
+        assert (abs(off) <= slack + 1e-6).all()

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
-from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import fastmetrics as fm
 from tests import naive
-from tests.support import close, skewed
+from tests.support import close, need, skewed
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
 LABEL = st.integers(-2, 4)
@@ -78,8 +77,11 @@ def test_against_scikit_learn(classes, weighted):
 
 
 def test_scott_pi_is_fleiss_kappa_for_two():
-    truth, guess = skewed(500, 4)
-    close(fm.scott_pi(truth, guess), fleiss_kappa(aggregate_raters(np.c_[truth, guess])[0]))
+    raters, (truth, guess) = need("statsmodels.stats.inter_rater"), skewed(500, 4)
+    close(
+        fm.scott_pi(truth, guess),
+        raters.fleiss_kappa(raters.aggregate_raters(np.c_[truth, guess])[0]),
+    )
 
 
 @given(ROWS, st.randoms(use_true_random=False))

@@ -58,6 +58,18 @@ def test_after_a_fork():
     )
 
 
+def test_while_the_interpreter_exits():
+    code = f"import atexit\n{SCORE.format(dtype='i8')}\n"
+    assert "0.75" in run_python(code + "atexit.register(lambda: print(fm.accuracy(truth, guess)))")
+
+
+def test_more_than_four_billion_rows():
+    labels = np.broadcast_to(np.arange(4096, dtype=np.uint16) // 4095 > 0, (2**20 + 300, 4096))
+    counts = fm.confusion_matrix(labels, labels, axis=(0, 1)).counts
+    assert counts.tolist() == [[4095 * len(labels), 0], [0, len(labels)]]
+    assert counts[0, 0] > 2**32
+
+
 def test_eight_processes_on_a_cold_cache(tmp_path):
     def run(dtype):
         return run_python(SCORE.format(dtype=dtype), NUMBA_CACHE_DIR=str(tmp_path))

@@ -99,6 +99,7 @@ def forest(
     ax.set_yticks(ticks, [names[tick] for tick in ticks], **_LITERAL)
     ax.set_ylim(count - 0.4, -0.6)
     ax.set_xlabel(title, **_LITERAL)
+    ax.locator_params(axis="x", nbins=5)
     ax.grid(axis="x", alpha=0.3)
     ax.spines[["top", "right"]].set_visible(False)
     if in_running is not None:

@@ -49,7 +49,7 @@ class Sheet:
         head = f"<thead>{row(self.header, 'th')}</thead>" if self.header else ""
         body = "".join(row(cells, "td") for cells in self.rows)
         notes = "".join(f"<p>{_escape(note)}</p>" for note in self.notes)
-        return f"{title}<table>{head}<tbody>{body}</tbody></table>{notes}"
+        return f'{title}<table style="margin-bottom:1em">{head}<tbody>{body}</tbody></table>{notes}'
 
 
 def _printable(text: str) -> str:
@@ -102,7 +102,7 @@ def column_sheet(
             number_text(column.item(row)) for column in numbers.values()
         ]
 
-    cut = [f"{count:,} rows in all; .to_frame() has every one."] if count > most else []
+    cut = [f"{count:,} lines in all; .to_frame() has every one."] if count > most else []
     rows = [line(row) for row in excerpt(count, most)]
     return Sheet(title, [*names, *numbers], rows, len(names), [*cut, *notes])
 

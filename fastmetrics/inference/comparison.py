@@ -13,7 +13,7 @@ from fastmetrics.inference.sources import read_sample
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.labels import canonical
-from fastmetrics.metrics.scoring import resolve_metric
+from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.limits import MAX_COMPARED_MODELS

@@ -15,7 +15,8 @@ from fastmetrics.confusion import InnerMatrix
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE, Panel
 from fastmetrics.inference.resampled import Resampled
 from fastmetrics.inference.sample import Drawable, Sample
-from fastmetrics.metrics.scoring import Metric, warn_undefined
+from fastmetrics.metrics.register import Metric
+from fastmetrics.metrics.scoring import warn_undefined
 from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.intrinsics import LANES
 from fastmetrics.runtime.limits import MAX_RESAMPLED_SCORES

@@ -11,7 +11,7 @@ from fastmetrics.confusion import InnerMatrix
 from fastmetrics.inference.gradient import Traced
 from fastmetrics.inference.nearby import score_nearby
 from fastmetrics.inference.sample import QUICK_JACKKNIFE, Sample
-from fastmetrics.metrics.scoring import Metric
+from fastmetrics.metrics.register import Metric
 from fastmetrics.runtime.arrays import run_starts
 from fastmetrics.runtime.limits import MAX_NEARBY_WORK
 from fastmetrics.tables.stores import Cells, Store

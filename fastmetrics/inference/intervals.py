@@ -12,7 +12,7 @@ from fastmetrics.inference.methods import Summary, summarise
 from fastmetrics.inference.smoothing import metric_range, normal_quantile
 from fastmetrics.inference.sources import read_sample
 from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.metrics.scoring import Metric, resolve_metric
+from fastmetrics.metrics.register import Metric, resolve_metric
 from fastmetrics.runtime.docstrings import documented
 
 
@@ -58,9 +58,10 @@ def bootstrap(
 ) -> Any:
     """Put a confidence interval on a score by resampling the rows.
 
-    Each end of the default interval lies ``|bias| + sqrt(spread^2 + reach^2)`` from the
-    estimate: the spread is the bootstrap's own, and the reach is how far z^2 more rows could
-    move the score. All models share each resample, except in a ready table.
+    Each end of the default interval lies ``drift + sqrt(spread^2 + reach^2)`` from the
+    estimate: the drift allows for bias, the spread is the bootstrap's own, and the reach is how
+    far z^2 more rows could move the score.
+    All models share each resample, except in a ready table.
 
     Parameters
     ----------

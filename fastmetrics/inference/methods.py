@@ -10,7 +10,7 @@ from fastmetrics.inference.drawing import Settings
 from fastmetrics.inference.influence import acceleration
 from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.smoothing import Allowance, allowance, metric_range, normal_quantile
-from fastmetrics.metrics.scoring import Metric
+from fastmetrics.metrics.register import Metric
 from fastmetrics.runtime.arrays import Array, namespace, to_host
 
 _SORTED_AT_ONCE = 1 << 19

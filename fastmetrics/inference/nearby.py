@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.sums import merge_equal
 from fastmetrics.confusion import InnerMatrix
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE
-from fastmetrics.metrics.scoring import Metric
+from fastmetrics.metrics.register import Metric
 from fastmetrics.tables.stores import Cells, Cost, Dense, Shape, Sparse, Store
 from fastmetrics.tables.table import Table
 

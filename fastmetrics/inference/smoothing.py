@@ -15,11 +15,12 @@ import numpy as np
 from fastmetrics.backends.sums import sum_by
 from fastmetrics.inference.nearby import score_nearby
 from fastmetrics.inference.sample import Sample
-from fastmetrics.metrics.scoring import Metric
+from fastmetrics.metrics.register import Metric
 from fastmetrics.runtime.arrays import run_starts
 from fastmetrics.tables.stores import Cells
 
 _PROBED = 16  # classes probed one by one: the smallest, since they move a score most
+_SPREAD_OVER = 64
 _PARTNERS = 8  # other classes over which a probe's errors are spread
 
 
@@ -165,13 +166,16 @@ def _probes(
         true, predicted = true.ravel(), predicted.ravel()
         return Cells(table[true], label[true], label[predicted], value.ravel()), lanes.ravel()
 
-    everyone = np.arange(table.size)
-    partners = _PARTNERS if table.size < 1 << 16 else 1
     if per_class:
-        yield changes(everyone, rank % _PROBED, 1.0, partners)
+        partners = _PARTNERS if table.size < 1 << 16 else 1
+        yield changes(np.arange(table.size), rank % _PROBED, 1.0, partners)
         return
     smallness = np.where(in_truth, np.minimum(tp + fn, tp + fp), np.inf)[table, label]
-    focus = np.lexsort((smallness, table))[rank < _PROBED]
-    yield changes(focus, rank[rank < _PROBED], 1.0, _PARTNERS)
-    if count.max(initial=0) > 2:  # a few rows in one small class can do only so much
-        yield changes(everyone, np.zeros_like(everyone), 1 / count[table, None], partners)
+    by_size = np.lexsort((smallness, table))
+    yield changes(by_size[rank < _PROBED], rank[rank < _PROBED], 1.0, _PARTNERS)
+    if count.max(initial=0) > 2:
+        # Rows in one small class soon saturate it, so spread them over classes of every size too.
+        step = 1 + count // _SPREAD_OVER
+        focus = by_size[rank % step[table] == 0]
+        share = 1 / -(-count // step)[table[focus], None]
+        yield changes(focus, np.zeros_like(focus), share, _PARTNERS)

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.frames import read_arrow, read_pandas, read_polars
 from fastmetrics.inputs.sequences import read_list, read_masked, read_numpy, read_other

@@ -105,6 +105,8 @@ def _canonical(column: Column) -> Column:
         return column
     if len(column.dictionary) > MAX_LABELS:
         raise too_many_labels(column.argument)
+    if set(map(type, column.dictionary)) == {str}:
+        return column
     labels = [canonical(label) for label in column.dictionary]
     boolean = set(map(type, labels)) - {type(None)} == {bool}
     return replace(column, dictionary=labels, boolean=boolean or column.boolean)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastmetrics.inputs.containers import frame_columns, is_frame
+from fastmetrics.inputs.fusion import with_inputs_fused
 from fastmetrics.inputs.shapes import sample_axes_of
 
 Result = TypeVar("Result")
@@ -96,9 +97,10 @@ class Partitions:
             on_block = delayed(partial(call), pure=False)
             merged = delayed(partial(_merge_all, merge), pure=False)
             level = [on_block(number, *block) for number, block in enumerate(self._blocks)]
+            block_keys = [task.key for task in level]
             while len(level) > 1:
                 level = [merged(*level[i : i + fan_in]) for i in range(0, len(level), fan_in)]
-            return level[0].compute()
+            return with_inputs_fused(level[0], block_keys).compute()
 
         with suppress(_Misaligned):
             return compute()

@@ -20,6 +20,7 @@ from fastmetrics.labels import canonical, label_array, read_labels
 from fastmetrics.runtime.arrays import Array, widen_bfloat
 
 NanPolicy = Literal["raise", "omit"]
+NAN_POLICIES = ("raise", "omit")
 Axis = int | tuple[int, ...] | None
 
 
@@ -112,7 +113,7 @@ def read_rows(
     """
     if y_pred is None and y_score is None:
         raise TypeError("y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix.")
-    if nan_policy not in ("raise", "omit"):
+    if nan_policy not in NAN_POLICIES:
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
     ignored = None if ignore is None else _read_ignore(ignore)
     declared = None if labels is None else read_labels(labels)

@@ -6,86 +6,75 @@ from typing import Any
 import numpy as np
 from numba import int32, int64, uint64
 
-from fastmetrics.runtime.intrinsics import read
-from fastmetrics.runtime.jit import kernel, reads, writes
+from fastmetrics.runtime.intrinsics import count_bits, read
+from fastmetrics.runtime.jit import kernel, writes
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
-_FIXED_WIDTH = np.empty(0, np.int64)
 _FEW = 1 << 11
+_ROOMS = (_FEW, _FEW << 5, MAX_LABELS)
 _KERNEL_ROWS = 500  # below this a dict is as quick
 
 
-@kernel(int64, int64, reads(int64), writes(int32), writes(int32), writes(int64))
+@kernel(int64, int64, writes(int32), writes(int32), writes(int64, 2))
 def _number_records(
-    address: int, width: int, ends: np.ndarray, codes: np.ndarray, table: np.ndarray,
-    firsts: np.ndarray,
-) -> int:  # fmt: skip
-    """Code byte strings of one ``width``, or else with a separator at each of ``ends``.
+    address: int, width: int, codes: np.ndarray, table: np.ndarray, firsts: np.ndarray
+) -> tuple[int, int]:
+    """Code byte strings of one ``width`` or, if that is 0, each ending at a zero byte.
 
-    Notes the first row of each code. Returns their number, or -1 if ``firsts`` runs out.
-    Eight bytes can be read from the start of every string.
+    Notes the row, start, length and tail of the first of each. Returns their number (-1 if
+    ``firsts`` runs out) and the bytes read. Eight bytes past the last string must be readable.
     """
-
-    def locate(row: int) -> tuple[int, int]:
-        if width:
-            return row * width, width
-        begin = ends[row - 1] + 1 if row else 0
-        return begin, ends[row] - begin
-
-    def tail(begin: int, size: int) -> Any:
-        word = read(address, begin + max(size - 8, 0), uint64)
-        return word & ((uint64(1) << uint64(8 * size)) - uint64(1) if size < 8 else ~uint64(0))
-
     mask, multiplier = uint64(table.size - 1), uint64(0x9E3779B97F4A7C15)
-    found = 0
+    ones = uint64(0x0101010101010101)
+    found, start = 0, 0
     for row in range(codes.size):
-        start, length = locate(row)
-        last = tail(start, length)
-        mixed = last * multiplier
+        length = width
+        while not width:
+            word = read(address, start + length, uint64)
+            zeros = int64((word - ones) & ~word & (ones << uint64(7)))
+            length += count_bits((zeros & -zeros) - 1) >> 3
+            if zeros:
+                break
+        tail = read(address, start + max(length - 8, 0), uint64)
+        tail &= (uint64(1) << uint64(8 * length)) - uint64(1) if length < 8 else ~uint64(0)
+        mixed = tail * multiplier
         for offset in range(0, length - 8, 8):
             mixed ^= (mixed >> uint64(29)) ^ read(address, start + offset, uint64)
             mixed *= multiplier
         slot = (((mixed ^ (mixed >> uint64(32))) * multiplier) >> uint64(36)) & mask
         while table[slot]:
-            other, other_length = locate(firsts[table[slot] - 1])
-            if other_length == length:
-                differ = last ^ tail(other, length)
+            code = uint64(table[slot] - 1)
+            if firsts[code, 2] == length:
+                differ = tail ^ uint64(firsts[code, 3])
                 for offset in range(0, length - 8, 8):
                     here = read(address, start + offset, uint64)
-                    differ |= here ^ read(address, other + offset, uint64)
+                    differ |= here ^ read(address, firsts[code, 1] + offset, uint64)
                 if not differ:
                     break
             slot = (slot + uint64(1)) & mask
         if not table[slot]:
-            if found == firsts.size:
-                return -1
-            firsts[found] = row
+            if found == len(firsts):
+                return -1, start
+            firsts[found, 0], firsts[found, 1] = row, start
+            firsts[found, 2], firsts[found, 3] = length, int64(tail)
             found += 1
             table[slot] = found
         codes[row] = table[slot] - 1
-    return found
+        start += length + (width == 0)
+    return found, start
 
 
 def _records(
-    buffer: np.ndarray, ends: np.ndarray, rooms: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray] | None:
-    width = 0 if ends.size else buffer.itemsize
-    codes = np.empty(ends.size or buffer.size, np.int32)
+    buffer: np.ndarray, width: int, count: int, rooms: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray, int] | None:
+    """Return the codes, the first row of each and the bytes read; None if there is no room."""
+    codes = np.empty(count, np.int32)
     for room in rooms:
-        table, firsts = np.zeros(4 * room, np.int32), np.empty(room, np.int64)
-        found = _number_records(buffer.ctypes.data, width, ends, codes, table, firsts)
+        table, firsts = np.zeros(4 * room, np.int32), np.empty((room, 4), np.int64)
+        found, size = _number_records(buffer.ctypes.data, width, codes, table, firsts)
         if found >= 0:
-            return codes, firsts[:found]
+            return codes, firsts[:found, 0], size
     return None
-
-
-def _all_records(
-    buffer: np.ndarray, ends: np.ndarray, argument: str
-) -> tuple[np.ndarray, np.ndarray]:
-    numbered = _records(buffer, ends, (_FEW, _FEW << 5, MAX_LABELS))
-    if numbered is None:
-        raise too_many_labels(argument)
-    return numbered
 
 
 def number_fixed_width(values: np.ndarray, argument: str) -> tuple[np.ndarray, list[Any]]:
@@ -93,34 +82,42 @@ def number_fixed_width(values: np.ndarray, argument: str) -> tuple[np.ndarray, l
     if values.itemsize < 8:
         values = values.astype("U2" if values.dtype.kind == "U" else "S8")
     values = np.ascontiguousarray(values)
-    codes, firsts = _all_records(values, _FIXED_WIDTH, argument)
-    distinct = values[firsts]
-    return codes, list(distinct) if values.dtype.kind in "mM" else distinct.tolist()
+    numbered = _records(values, values.itemsize, values.size, _ROOMS)
+    if numbered is None:
+        raise too_many_labels(argument)
+    distinct = values[numbered[1]]
+    return numbered[0], list(distinct) if values.dtype.kind in "mM" else distinct.tolist()
 
 
 def number_shared_objects(values: np.ndarray) -> tuple[np.ndarray, list[Any]] | None:
     """Code a flat object array by identity, if it repeats a few objects."""
     if values.size < _KERNEL_ROWS:
         return None
-    values = np.ascontiguousarray(values)
-    numbered = _records(values, _FIXED_WIDTH, (min(_FEW, 1 << values.size.bit_length() - 3),))
+    values, room = np.ascontiguousarray(values), min(_FEW, 1 << values.size.bit_length() - 3)
+    numbered = _records(values, values.itemsize, values.size, (room,))
     return None if numbered is None else (numbered[0], values[numbered[1]].tolist())
 
 
 def number_objects(values: Sequence[Any], argument: str) -> tuple[np.ndarray, list[Any]]:
-    if len(values) >= _KERNEL_ROWS and isinstance(values[0], str):
-        try:
-            joined = "\0".join(values).encode(errors="surrogatepass") + bytes(8)
-        except TypeError:  # not all are strings
-            pass
-        else:
-            buffer = np.frombuffer(joined, np.uint8)
-            ends = np.flatnonzero(buffer[:-7] == 0)
-            if ends.size == len(values):  # or else some string holds the separator
-                codes, firsts = _all_records(buffer, ends, argument)
-                return codes, [values[row] for row in firsts.tolist()]
+    if len(values) >= _KERNEL_ROWS and (strings := _number_strings(values, argument)):
+        return strings
     try:
         index = {value: code for code, value in enumerate(dict.fromkeys(values))}
     except TypeError as error:
         raise TypeError(f"{argument} must hold one label per row; found an {error}.") from None
     return np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index)
+
+
+def _number_strings(values: Sequence[Any], argument: str) -> tuple[np.ndarray, list[Any]] | None:
+    """Code strings as one buffer, which is quicker than hashing each object."""
+    count = len(values)
+    try:
+        joined = "\0".join(values).encode(errors="surrogatepass") + bytes(9)
+    except TypeError:  # not all are strings
+        return None
+    numbered = _records(np.frombuffer(joined, np.uint8), 0, count, _ROOMS)
+    if numbered is None:
+        raise too_many_labels(argument)
+    codes, firsts, size = numbered
+    # A string that holds a zero byte makes the kernel stop short.
+    return (codes, [values[row] for row in firsts.tolist()]) if size == len(joined) - 8 else None

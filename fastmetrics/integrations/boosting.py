@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.confusion import confusion_matrix
-from fastmetrics.metrics.scoring import resolve_metric
+from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.thresholds.cuts import Thresholds
 

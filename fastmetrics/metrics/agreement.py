@@ -7,7 +7,8 @@ import numpy as np
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.metrics.correlation import covariance
 from fastmetrics.metrics.disagreement import check_weights, disagreement_ratio
-from fastmetrics.metrics.scoring import metric, score
+from fastmetrics.metrics.register import metric
+from fastmetrics.metrics.scoring import score
 from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.tally import Tally
 

@@ -1,8 +1,6 @@
-"""Run a formula on whatever a metric was called with, and keep the register of metrics."""
+"""Run a formula on whatever a metric was called with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +8,9 @@ import numpy as np
 from fastmetrics.confusion import ConfusionMatrix, InnerMatrix, refuse_row_options
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.partitions import is_partitioned
-from fastmetrics.inputs.rows import Axis, NanPolicy, read_rows
+from fastmetrics.inputs.rows import NAN_POLICIES, Axis, NanPolicy, read_rows
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
-from fastmetrics.runtime.arrays import Array, on_gpu
-from fastmetrics.runtime.docstrings import Function, documented
+from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.counting import count_margins
 from fastmetrics.tables.short import count_if_short
 from fastmetrics.tables.sources import check_not_empty, count_any
@@ -21,17 +18,6 @@ from fastmetrics.tables.tally import Tally, tally_of
 
 # From a tally to scores shaped (*batch), or (K, *batch) for one per class. 0 / 0 is a quiet NaN.
 Formula = Callable[[Tally], Array]
-_REGISTER: dict[str, tuple[Callable[..., Any], float]] = {}
-
-
-def metric(lowest: float) -> Callable[[Function], Function]:
-    """Register a public metric whose values lie between ``lowest`` and 1."""
-
-    def register(function: Function) -> Function:
-        _REGISTER[function.__name__] = function, lowest
-        return documented(function)
-
-    return register
 
 
 def score(
@@ -47,8 +33,8 @@ def score(
     needs_cells: bool = False,
 ) -> Any:
     """Score rows or a table. A formula that calls ``total_cost`` needs the cells."""
-    plain = labels is sample_weight is ignore is axis is None and nan_policy == "raise"
-    counted = count_if_short(y_true, y_pred) if plain else None
+    plain = sample_weight is axis is None and nan_policy in NAN_POLICIES
+    counted = count_if_short(y_true, y_pred, labels, ignore) if plain else None
     if counted is not None:
         tally, origin = tally_of(counted[0].store, counted[0].classes), counted[1]
     else:
@@ -90,55 +76,3 @@ def warn_undefined(tally: Tally, undefined: np.ndarray) -> None:
         reason = "y_true holds only one class" if true_classes else "no rows with weight are left"
     where = f" for {undefined.sum():,} of {undefined.size:,} tables" if undefined.ndim else ""
     warn(f"The score is undefined (NaN){where}: {reason}.", UndefinedMetricWarning)
-
-
-@dataclass(frozen=True)
-class Metric:
-    """What a ``metric=`` argument stands for."""
-
-    name: str
-    function: Callable[[ConfusionMatrix], Any]
-    lowest: float = -np.inf
-    highest: float = np.inf
-    base: Callable[..., Any] | None = None  # the registered metric behind it, if any
-
-    @property
-    def built_in(self) -> bool:
-        return self.base is not None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.function.keywords if isinstance(self.function, partial) else {}
-
-    def __call__(self, matrix: InnerMatrix) -> Array:
-        """Return float scores shaped as the batch, with any further axes that the metric adds."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = self.function(matrix)
-        if self.built_in:
-            return scores
-        batch = matrix.shape[:-2]
-        scores = scores if on_gpu(scores) else np.asarray(scores)
-        if scores.shape[: len(batch)] != batch or scores.dtype.kind not in "biuf":
-            raise ValueError(
-                f"metric {self.name!r} returned {scores.dtype} of shape {scores.shape} for a batch "
-                f"of shape {batch}. It must give a number for each table: index classes from the "
-                "end, as in cm.tp[..., 1], and sum with axis=-1."
-            )
-        return np.where(np.isinf(scores), np.nan, scores.astype(np.float64))
-
-
-def resolve_metric(given: Any, name: str | None = None) -> Metric:
-    if isinstance(given, str):
-        if given not in _REGISTER:
-            raise ValueError(f"metric={given!r} is unknown; choose from {sorted(_REGISTER)}.")
-        given = _REGISTER[given][0]
-    if not callable(given):
-        raise TypeError(f"metric must be one metric's name or a function, not {given!r}.")
-    inner = given.func if isinstance(given, partial) else given
-    own_name = getattr(inner, "__name__", type(inner).__name__)
-    base, lowest = _REGISTER.get(own_name, (None, 0.0))
-    if base is not inner:
-        return Metric(name or own_name, given)
-    costs = getattr(given, "keywords", {}).get("weights")
-    bounded = costs is None or isinstance(costs, str)
-    return Metric(name or own_name, given, lowest if bounded else -np.inf, 1.0, base)

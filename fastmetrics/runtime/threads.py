@@ -6,6 +6,7 @@ Numba's own parallel layers abort on concurrent calls or after a fork, so they a
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -53,8 +54,11 @@ def run_tasks(
 
     if threads <= 1:
         return drain(0)
-    helpers = [_pool().submit(drain, worker) for worker in range(1, threads)]
+    helpers = []
     try:
+        with suppress(RuntimeError):  # no thread can start while the interpreter exits
+            for worker in range(1, threads):
+                helpers.append(_pool().submit(drain, worker))
         drain(0)
         for helper in helpers:
             if not helper.cancel():

@@ -14,12 +14,14 @@ from fastmetrics.tables.table import Table
 
 _INT64 = np.dtype(np.int64)
 _TORCH = Origin("torch", None, "cpu")
-# Narrow labels have kernels of their own, which win as soon as widening costs a few microseconds.
-_WIDENED_ROWS = 30_000
+# Past these sizes, widening a copy to int64 costs more than planning does.
+_WIDENED_ROWS = {"b": 30_000, "i": 100_000, "u": 100_000, "f": 30_000}
 
 
-def count_if_short(y_true: Any, y_pred: Any) -> tuple[Table, Origin | None] | None:
-    """Count as the general path would with default options, or return None to defer to it."""
+def count_if_short(
+    y_true: Any, y_pred: Any, labels: Any, ignore: Any
+) -> tuple[Table, Origin | None] | None:
+    """Count as the general path would, or return None to leave anything unusual to it."""
     kind: type = type(y_true)
     other: type = type(y_pred)
     origin = None
@@ -32,21 +34,46 @@ def count_if_short(y_true: Any, y_pred: Any) -> tuple[Table, Origin | None] | No
             return None
     if y_true.ndim != 1 or y_true.shape != y_pred.shape or y_true.size > SHORT_ROWS:
         return None
+    if ignore is not None and (type(ignore) is not int or not SHORT_LABELS <= abs(ignore) < 2**62):
+        return None
     booleans = 0
-    if y_true.dtype is not _INT64 or y_pred.dtype is not _INT64:
-        kinds = y_true.dtype.kind + y_pred.dtype.kind
-        if y_true.size > _WIDENED_ROWS or kinds.strip("biu"):
+    if not (y_true.dtype is y_pred.dtype is _INT64 and y_true.strides == y_pred.strides == (8,)):
+        booleans = (y_true.dtype.kind + y_pred.dtype.kind).count("b")
+        if (y_true := _widened(y_true)) is None or (y_pred := _widened(y_pred)) is None:
             return None
-        y_true, y_pred, booleans = y_true.astype(_INT64), y_pred.astype(_INT64), kinds.count("b")
-    if y_true.strides != (8,) or y_pred.strides != (8,):
+    declared = 0 if labels is None else _declared_bits(labels)
+    if declared is None or not y_true.size:
         return None
     buffer = np.empty(SHORT_LABELS**2, _INT64)
-    used = count_short(y_true, y_pred, 3 if booleans else 0, buffer)
-    if not used:
+    used = count_short(y_true, y_pred, declared or 3 * (booleans > 0), ignore or 0, buffer)
+    if not used or (declared and used != declared):
         return None
     size = used.bit_count()
     counts = np.ndarray((size, size), _INT64, buffer).copy()
-    return Table(Dense(counts), _classes(used, booleans == 2)), origin
+    return Table(Dense(counts), _classes(used, booleans == 2, declared > 0, ignore)), origin
+
+
+def _widened(values: np.ndarray) -> np.ndarray | None:
+    kind = values.dtype.kind
+    if values.size > _WIDENED_ROWS.get(kind, -1) or (kind == "u" and values.itemsize == 8):
+        return None
+    if kind != "f":
+        return np.ascontiguousarray(values, _INT64)
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(_INT64)
+    return whole if (whole == values).all() else None
+
+
+def _declared_bits(labels: Any) -> int | None:
+    """Return a bit for each label, if they are small integers in ascending order."""
+    if type(labels) not in (list, tuple, range) or not 0 < len(labels) <= SHORT_LABELS:
+        return None
+    bits = 0
+    for label in labels:
+        if type(label) is not int or not bits.bit_length() <= label < SHORT_LABELS:
+            return None
+        bits |= 1 << label
+    return bits
 
 
 @cache
@@ -55,6 +82,7 @@ def _is_tensor(kind: type) -> bool:
 
 
 @lru_cache(1024)
-def _classes(used: int, boolean: bool) -> Classes:
-    labels = [label for label in range(SHORT_LABELS) if used >> label & 1]
-    return Classes(np.array(labels, bool if boolean else _INT64))
+def _classes(used: int, boolean: bool, declared: bool, ignored: int | None) -> Classes:
+    occurring = [label for label in range(SHORT_LABELS) if used >> label & 1]
+    labels = np.array(occurring, bool if boolean and not declared else _INT64)
+    return Classes(labels, (labels,) * declared, ignored=ignored)

@@ -163,6 +163,37 @@ class MarginsOnly:
         return self.by_class
 
 
+@dataclass(slots=True)
+class Flattened:
+    """Any store, seen with exactly one batch axis."""
+
+    inner: Store
+
+    @property
+    def batch(self) -> Shape:
+        return (prod(self.inner.batch),)
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.inner.dtype
+
+    def margins(self) -> Array:
+        return self.inner.margins().reshape(3, self.size, *self.batch)
+
+    def total_cost(self, cost: Cost) -> Array:
+        return self.inner.total_cost(cost).reshape(self.batch)
+
+    def dense(self) -> Array:
+        return self.inner.dense().reshape(*self.batch, self.size, self.size)
+
+    def cells(self) -> Cells:
+        return self.inner.cells()
+
+
 def store_cells(batch: Shape, size: int, cells: Cells) -> Dense | Sparse:
     """Total cells that may repeat, in whichever store suits their number."""
     positions = prod(batch) * size * size

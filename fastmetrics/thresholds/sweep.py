@@ -12,7 +12,7 @@ from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.labels import Classes, canonical, join, label_array
 from fastmetrics.metrics.averaging import check_positive, find_positive
-from fastmetrics.metrics.scoring import Metric
+from fastmetrics.metrics.register import Metric
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu, to_host
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.threads import run_tasks, thread_count

@@ -12,8 +12,8 @@ from fastmetrics.confusion import InnerMatrix
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa
 from fastmetrics.metrics.disagreement import check_weights, cost_matrix
+from fastmetrics.metrics.register import Metric, resolve_metric
 from fastmetrics.metrics.scales import grades_of
-from fastmetrics.metrics.scoring import Metric, resolve_metric
 from fastmetrics.runtime.arrays import Array, namespace, to_host
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.tables.stores import Dense
@@ -98,9 +98,8 @@ def _tune_two(ranked: Ranked, metric: Metric, pos_label: Any) -> Thresholds:
     takes_positive = metric.base is not None and "pos_label" in signature(metric.base).parameters
     if takes_positive and metric.options.get("pos_label") is None:
         metric = replace(metric, function=partial(metric.function, pos_label=pos_label))  # type: ignore[call-arg]
-    if metric.built_in:  # its checks run once, here, and not on every table
-        identity = Dense(np.eye(2, dtype=np.int64))
-        metric(InnerMatrix(Table(identity, classes), derived=False))
+    # The metric's checks run once, here, and not on every table.
+    metric(InnerMatrix(Table(Dense(np.eye(2, dtype=np.int64)), classes), derived=False))
     position, score = best_table(sweep, classes, metric)
     labels = classes.labels[[1 - positive, positive]]
     return Thresholds(_cuts_below(ranked.scores, np.array([position])), labels, score)

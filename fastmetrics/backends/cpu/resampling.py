@@ -114,4 +114,6 @@ def _binomials(
     trials: np.ndarray, chance: float, seed: int, first: int, purpose: int, out: np.ndarray
 ) -> None:
     for lane in range(trials.size):
-        out[lane] = binomial(stream(seed, first + lane, purpose), trials[lane], chance)
+        state = stream(seed, first + lane, purpose)
+        quick = quick_binomial(state, trials[lane], chance)
+        out[lane] = quick if quick >= 0 else binomial(state, trials[lane], chance)

@@ -61,13 +61,35 @@ def _candidate(state: Any, n: int, p: float) -> tuple[float, float, bool]:
 
 
 @register_jitable(forceinline=True, error_model="numpy")
+def _settle(state: Any, n: int, p: float) -> tuple[float, bool, bool]:
+    """Return a candidate, and whether it surely passes or surely fails.
+
+    The log of its mass over the mode's is that of a normal curve, give or take a known slack.
+    """
+    k, height, passes = _candidate(state, n, p)
+    variance, away = n * p * (1 - p), abs(k - np.floor((n + 1) * p))
+    inverse = 1 / variance
+    slack = away * inverse * (((away * (1 / 3) + 0.625) * away + 1 / 6) * inverse + 0.5) + 1e-9
+    fall = 0.5 * away * away * inverse
+    # (1 - x / 64)^64 <= exp(-x) <= (1 + x / 64)^-64, and squaring is cheaper than a logarithm.
+    under, over = 1 - (fall + slack) / 64, 1 + (fall - slack) / 64
+    usable = (away < variance / 2 - 1) & (under > 0)
+    for _ in range(6):
+        under, over = under * under, over * over
+    inside = (k >= 0) & (k <= n)
+    passes |= usable & inside & (height <= under)
+    return k, passes, ~inside | (usable & (height * over > 1))
+
+
+@register_jitable(forceinline=True, error_model="numpy")
 def quick_binomial(state: Any, n: int, chance: float) -> int:
-    """Return what `binomial` would if its first try surely passes, else -1. This vectorises."""
+    """Return what `binomial` would, if bounds settle it in two tries; else -1. This vectorises."""
     p = chance if chance < 0.5 else 1 - chance
-    k, _, passes = _candidate(state, n, p)
-    passes &= n * p >= 10
-    whole = int64(k if passes else 0.0)
-    return (n - whole if chance > 0.5 else whole) if passes else -1
+    first, passes, fails = _settle(state, n, p)
+    second, second_passes, _ = _settle(state + STEP + STEP, n, p)
+    settled = (passes | (fails & second_passes)) & (n * p >= 10)
+    whole = int64((first if passes else second) if settled else 0.0)
+    return (n - whole if chance > 0.5 else whole) if settled else -1
 
 
 @register_jitable(error_model="numpy")
@@ -84,7 +106,7 @@ def binomial(state: Any, n: int, chance: float) -> int:
             k += 1
             mass *= odds * (n - k + 1) / k
     else:
-        mode, variance = np.floor((n + 1) * p), n * p * (1 - p)
+        mode = np.floor((n + 1) * p)
         while True:
             k, height, passes = _candidate(state, n, p)
             state += STEP + STEP
@@ -99,15 +121,6 @@ def binomial(state: Any, n: int, chance: float) -> int:
                 if height * bottom <= top if k > mode else height * top <= bottom:
                     break
                 continue
-            # The normal curve, give or take a known slack, settles nearly all the rest.
-            level, away = math.log(height), abs(k - mode)
-            if away < variance / 2 - 1:
-                slack = away / variance * (((away / 3 + 0.625) * away + 1 / 6) / variance + 0.5)
-                excess = level + away * away / (2 * variance)
-                if excess < -slack:
-                    break
-                if excess > slack:
-                    continue
             # log(mass at k / mass at the mode), in terms that stay small however large n is.
             bound = (
                 (mode + 0.5) * math.log1p((mode - k) / (k + 1))
@@ -116,6 +129,6 @@ def binomial(state: Any, n: int, chance: float) -> int:
                 + (_remainder(mode) + _remainder(n - mode))
                 - (_remainder(k) + _remainder(n - k))
             )
-            if level <= bound:
+            if math.log(height) <= bound:
                 break
     return n - int(k) if chance > 0.5 else int(k)

@@ -1,24 +1,30 @@
 """One call that counts a short input whole, where planning would cost more than counting."""
 
 import numpy as np
-from numba import int64, uint64
+from numba import int64, uint32
 
 from fastmetrics.runtime.intrinsics import array_at, stack_words
 from fastmetrics.runtime.jit import kernel, reads, writes
 
 SHORT_ROWS = 150_000
 SHORT_LABELS = 32
+_TILE = 512
 
 
-@kernel(reads(int64), reads(int64), int64, writes(int64))
-def count_short(truth: np.ndarray, guess: np.ndarray, always: int, out: np.ndarray) -> int:
+@kernel(reads(int64), reads(int64), int64, int64, writes(int64))
+def count_short(
+    truth: np.ndarray, guess: np.ndarray, always: int, ignored: int, out: np.ndarray
+) -> int:
     """Write the K x K table of the labels that occur, and return a bit for each of them.
 
-    ``always`` has bits for 0 and 1 if they get a place regardless. Labels past 31 return 0.
+    Labels with a bit in ``always`` get a place regardless. Returns 0 if any lies outside 0 to 31.
+    ``ignored`` is such a true label, whose rows are dropped; or 0 for none.
     """
     bits = 0
+    while always >> bits > 1:
+        bits += 1
     for i in range(truth.size):
-        bits |= truth[i] | guess[i]
+        bits |= 0 if (truth[i] == ignored) & (ignored != 0) else truth[i] | guess[i]
     if not 0 <= bits < SHORT_LABELS:
         return 0
     shift = 1
@@ -26,14 +32,19 @@ def count_short(truth: np.ndarray, guess: np.ndarray, always: int, out: np.ndarr
         shift += 1
     size = 1 << shift
     # Masking keeps the writes inside the table even if another thread changes the labels.
-    mask = uint64(size * size - 1)
+    mask = size * size - 1
     copies = 4 if truth.size > 8 * size * size else 1
-    table = array_at(stack_words(4096), copies * size * size, int64)
+    table = array_at(stack_words(4097), copies * size * size + 1, int64)
     for cell in range(table.size):
         table[cell] = 0
-    for i in range(truth.size):
-        cell_number = uint64((truth[i] << shift) + guess[i]) & mask
-        table[cell_number * uint64(copies) + uint64(i & (copies - 1))] += 1
+    places = array_at(stack_words(_TILE), _TILE, uint32)
+    for start in range(0, truth.size, _TILE):
+        actual, called = truth[start : start + _TILE], guess[start : start + _TILE]
+        for i in range(actual.size):
+            place = ((actual[i] << shift) + called[i] & mask) * copies + (i & copies - 1)
+            places[i] = table.size - 1 if (actual[i] == ignored) & (ignored != 0) else place
+        for i in range(actual.size):
+            table[places[i]] += 1
     used = always
     for cell in range(size * size):
         total = 0
