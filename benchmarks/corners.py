@@ -74,6 +74,26 @@ FUNCTIONS = {
         sk.cohen_kappa_score,
     ),
 }
+# scikit-learn stands for a resampling loop: it is charged one scoring for each resample.
+RESAMPLES = 99
+RESAMPLING = {
+    function.__name__: (
+        partial(function, metric="cohen_kappa", n_resamples=RESAMPLES),
+        sk.cohen_kappa_score,
+    )
+    for function in (fm.bootstrap, fm.compare)
+}
+SWEEPS = {
+    "confusion_matrix_at_thresholds": (
+        fm.confusion_matrix_at_thresholds,
+        sk.confusion_matrix_at_thresholds,
+    ),
+    "tune_thresholds": (
+        partial(fm.tune_thresholds, metric="informedness"),
+        sk.confusion_matrix_at_thresholds,
+    ),
+}
+FUNCTIONS |= RESAMPLING | SWEEPS
 OPTIONS = ["", "", "sample_weight", "ignore", "nan_policy", "by", "labels"]
 
 
@@ -82,7 +102,9 @@ def possible(function, container, rows, classes, option):
     needs_order = (
         function == "quadratic_weighted_kappa" and container in TEXT and option != "labels"
     )
-    takes_by = function in ("confusion_matrix", "report", "asymptotic_interval")
+    takes_by = function in ("confusion_matrix", "report", "asymptotic_interval", "bootstrap")
+    if function in SWEEPS and (classes > 2 or "Fortran" in container):
+        return False
     odd_ignore = option == "ignore" and (classes == 2 or function == "quadratic_weighted_kappa")
     return classes <= widest and not needs_order and not odd_ignore and (option != "by" or takes_by)
 
@@ -99,6 +121,10 @@ def measure(function, container, rows, classes, option, seed):
     options = {option: values[option]} if option else {}
     models = np.asfortranarray([guess] * 4) if fortran else [guess]
     ours, theirs = FUNCTIONS[function]
+    if function in SWEEPS:
+        guess = rng.normal(codes[0])
+        models = [guess]
+        ours, theirs = (partial(call, pos_label=names[1].item()) for call in (ours, theirs))
     weights = options.get("sample_weight")
     # Rivals that lack an option are let off it. Above a million rows they do a share of the work.
     share = slice(rows // (100 if text else 10) if rows > 10**6 else rows)
@@ -107,10 +133,12 @@ def measure(function, container, rows, classes, option, seed):
         partial(ours, truth, models if fortran else guess, **options),
         lambda: [theirs(truth[share], m[share], sample_weight=part) for m in models],
     ]
-    if container == "PyTorch" and weights is None:
+    scale *= RESAMPLES if function in RESAMPLING else 1
+    counts_only = function not in [*RESAMPLING, *SWEEPS, "report", "asymptotic_interval"]
+    if container == "PyTorch" and weights is None and counts_only:
         calls.append(partial(multiclass_confusion_matrix, guess[share], truth[share], classes))
     own, *libraries = race(*calls, seconds=0.2, rounds=2)
-    if not (isinstance(truth, np.ndarray) and not text and rows >= 10_000):
+    if not (isinstance(truth, np.ndarray) and not text and rows >= 10_000 and counts_only):
         return own, min(libraries) * scale, None
 
     def by_hand():

@@ -39,7 +39,7 @@ if __name__ == "__main__":
         (2000, "informedness", 0.01),
     ]:
         for baseline in (None, 0):
-            alarms, kept = study(rows, baseline, trials, metric, positives)
+            alarms, kept = study(rows, baseline, trials, metric, positives, resamples=1999)
             about = (
                 f"{metric}, {positives:.0%} positives | {'none' if baseline is None else 'fixed'}"
             )

@@ -83,7 +83,7 @@ def test_lightgbm_stops_at_the_highest_kappa(objective, native):
             **settings
         )
         booster = model.fit(
-            FEATURES[TRAIN], truth[TRAIN], eval_set=[(FEATURES[VALID], truth[VALID])],
+            FEATURES[TRAIN], truth[TRAIN], eval_X=FEATURES[VALID], eval_y=truth[VALID],
             eval_sample_weight=[WEIGHTS[VALID]], eval_metric=metric, callbacks=callbacks,
         ).booster_  # fmt: skip
     kappas = history["valid_0"]["quadratic_weighted_kappa"]

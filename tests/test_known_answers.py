@@ -105,6 +105,7 @@ def test_faults_met_elsewhere():
     counts = fm.confusion_matrix(np.uint8([19]), np.uint8([7]), labels=range(20)).counts
     assert counts[19, 7] == counts.sum() == 1
     close(fm.matthews_corrcoef(fm.ConfusionMatrix([[30000000, 1], [1, 1]])), 0.49999997, 5e-9)
+    close(fm.matthews_corrcoef(fm.ConfusionMatrix([[10**17, 1], [1, 1]])), 0.5)
     assert fm.informedness([0, 0, 1, 1], [0, 2, 1, 1]) == 0.75
     assert fm.confusion_matrix([True] * 3, [True] * 3).counts.tolist() == [[0, 0], [0, 3]]
     assert fm.accuracy([0, 1, 1], [0.0, 1.0, 0.0]) == 2 / 3

@@ -74,7 +74,7 @@ def number_text(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}"
-    return f"{value:.4f}" if abs(value) < 1000 or value != value else f"{value:,.1f}"
+    return f"{value:z.4f}" if abs(value) < 1000 or value != value else f"{value:,.1f}"
 
 
 def excerpt(count: int, most: int = 20) -> list[int | None]:

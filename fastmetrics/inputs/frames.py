@@ -1,12 +1,15 @@
 """Read pandas, Polars and Arrow columns, keeping their codes where they have them."""
 
 import sys
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.inputs.column import Column, with_missing
 from fastmetrics.inputs.sequences import read_flat_list, read_numpy
+
+_SMALL_POOL = 1000
 
 
 def read_pandas(data: Any, argument: str) -> Column:
@@ -33,13 +36,13 @@ def read_polars(data: Any, argument: str) -> Column:
     dtype, has_nulls = data.dtype, data.null_count() > 0
     ordered = isinstance(dtype, polars.Enum)
     if ordered or isinstance(dtype, polars.Categorical):
-        pool = dtype.categories if ordered else dtype.categories.to_series()
-        if not ordered and len(pool) > 1000:  # the pool is shared with unrelated columns
-            pool = data.unique().drop_nulls().cast(polars.String)
+        pool = list(dtype.categories if ordered else islice(dtype.categories, _SMALL_POOL + 1))
+        if not ordered and len(pool) > _SMALL_POOL:  # it may be shared with unrelated columns
+            pool = data.unique().drop_nulls().to_list()
             data = data.cast(polars.Enum(pool))
         codes = data.to_physical()
         codes = codes.cast(polars.Int32).fill_null(-1) if has_nulls else codes
-        return Column(codes.to_numpy(), argument, pool.to_list(), has_nulls, ordered)
+        return Column(codes.to_numpy(), argument, pool, has_nulls, ordered)
     if (
         dtype == polars.Boolean
         or dtype.is_float()
@@ -60,6 +63,8 @@ def read_arrow(data: Any, argument: str) -> Column:
     if kinds.is_string(data.type) or kinds.is_large_string(data.type):
         data = data.dictionary_encode()
     if isinstance(data, arrow.ChunkedArray):
+        if not data.num_chunks:
+            return read_flat_list([], argument)
         data = data.chunk(0) if data.num_chunks == 1 else data.combine_chunks()
     has_nulls = data.null_count > 0
     if kinds.is_dictionary(data.type):

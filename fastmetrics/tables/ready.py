@@ -42,7 +42,9 @@ def checked_counts(values: np.ndarray) -> np.ndarray:
             "(fill empty cells with 0)."
         )
     whole = values.dtype.kind != "f" or (values == np.floor(values)).all()
-    fits = values.sum(dtype=np.float64) < 2**62
+    fits = (
+        values.sum(dtype=np.float64) < 2**53
+    )  # past that, formulas need the care that weights get
     return np.array(values, np.int64 if whole and fits else np.float64, order="C")
 
 

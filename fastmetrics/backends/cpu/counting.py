@@ -102,7 +102,7 @@ def _count_binned(job: Job, layout: Layout, tries_bytes: bool = True) -> Counts:
     outs: list[np.ndarray] = [np.zeros(shape, dtype) for _ in range(1 if shared else threads)]
     # Models stored side by side share cache lines, so take all of them a few rows at a time.
     interleaved = runs > 1 and abs(job.plan[0, len(job.books) - 1, STRIDE]) > 8
-    band = 2 * TILE if interleaved else job.length
+    band = max(2 * TILE, (1 << 16) // runs) if interleaved else job.length
 
     def work(task: Span, worker: int) -> Iterator[None]:
         out = outs[0 if shared else worker]

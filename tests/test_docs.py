@@ -1,0 +1,68 @@
+"""Every example in the README and the docs runs, and prints what it shows."""
+
+import doctest
+import re
+
+import pytest
+
+import fastmetrics as fm
+from tests.support import ROOT, missing, need, run_python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.name)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "\n".join(code.replace("\n\n", "\n<BLANKLINE>\n") for code in blocks(page, "pycon"))
+    for module in re.findall(r">>> (?:import|from) ([\w.]+)", text):
+        need(module)
+    test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    assert outcome.attempted
+    assert not outcome.failed
+
+
+def test_the_gpu_example(cupy):
+    (code,) = blocks(ROOT / "docs/gpu.md", "python")
+    names = {}
+    exec(code, names)
+    assert isinstance(names["scores"], cupy.ndarray)
+    assert names["scores"].get().tolist() == [1, 0]
+
+
+def test_the_distributed_recipe(tmp_path):
+    if not need("torch.distributed").is_available():
+        missing("torch.distributed is not built in")
+    (script := tmp_path / "recipe.py").write_text(blocks(ROOT / "docs/distributed.md", "python")[0])
+    launcher = f"""
+import os, subprocess, sys
+ranks = [
+    subprocess.Popen([sys.executable, {str(script)!r}], env=os.environ | {{"RANK": rank}})
+    for rank in "01"
+]
+sys.exit(max(rank.wait() for rank in ranks))
+"""
+    meeting = (tmp_path / "meeting").as_uri()
+    printed = run_python(launcher, WORLD_SIZE="2", INIT_METHOD=meeting, GLOO_SOCKET_IFNAME="lo")
+    assert re.findall(r"\d\.\d+", printed) == ["0.5", "0.5"]
+
+
+def test_the_architecture_guide_shows_the_real_formula():
+    (shown,) = blocks(ROOT / "docs/architecture.md", "python")
+    source = (ROOT / "fastmetrics/metrics/agreement.py").read_text()
+    assert all(line in source for line in shown.splitlines() if "..." not in line)
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"(?m)^::: fastmetrics\.(\w+)$", (ROOT / "docs/reference.md").read_text())
+    assert sorted(listed) == sorted(fm.__all__)
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = re.findall(r"(?m)^python3 .*pytest.*$", (ROOT / "README.md").read_text())
+    assert command in (ROOT / ".ci/run").read_text()

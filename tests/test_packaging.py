@@ -1,0 +1,32 @@
+"""A wheel and a git URL both work from outside the checkout, with only what they require."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+pytestmark = pytest.mark.packaging
+CHECK = """
+import importlib.resources, fastmetrics as fm
+from fastmetrics.backends.cuda.launch import source
+assert "site-packages" in fm.__file__
+assert "count_pairs" in source("count.cu")
+assert importlib.resources.files(fm).joinpath("py.typed").is_file()
+"""
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_install_and_run_the_example(tmp_path, route):
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    run(sys.executable, "-m", "venv", "env")
+    python, wanted = tmp_path / "env/bin/python", f"git+{ROOT.as_uri()}"
+    if route == "wheel":
+        run(python, "-m", "pip", "wheel", "--no-deps", ROOT)
+        (wanted,) = tmp_path.glob("*.whl")
+    run(python, "-m", "pip", "install", wanted)
+    run(python, "-I", "-c", CHECK)
+    assert "Leaderboard" in run(python, "-I", "-m", "fastmetrics.example")
