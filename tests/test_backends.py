@@ -143,6 +143,13 @@ def test_bad_weights(backend, bad):
         fm.accuracy(*map(backend.put, skewed(900, 3)), sample_weight=backend.put(weights))
 
 
+def test_every_half_precision_weight(backend):
+    weights = np.arange(0x7C00, dtype=np.uint16).view(np.float16)
+    labels = backend.put(np.arange(weights.size))
+    cm = fm.confusion_matrix(labels, labels, sample_weight=backend.put(weights))
+    assert np.array_equal(backend.get(cm.tp), weights)
+
+
 def test_any_nonzero_byte_is_true(backend):
     truth, guess = skewed(40_000, 2, dtype="u1")
     flags = backend.put(truth * np.uint8(254)).view(bool)

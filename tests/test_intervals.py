@@ -335,6 +335,14 @@ def test_a_users_metric_sees_one_read_only_batch_axis():
     close([found.low, found.high], [expected.low, expected.high])
 
 
+@pytest.mark.parametrize(
+    "interval", [fm.bootstrap, partial(fm.bootstrap, method="bca"), fm.asymptotic_interval]
+)
+def test_no_rows_left_under_a_metric_that_is_still_defined(interval):
+    found = interval([7], [7], ignore=7, metric=lambda cm: cm.n)
+    close([found.estimate, found.low, found.high], [0, np.nan, np.nan])
+
+
 def test_what_cannot_be_resampled():
     with pytest.raises(ValueError, match="sums of weights"):
         fm.bootstrap(fm.ConfusionMatrix([[1.5, 1], [1, 2]]), metric="f1")

@@ -144,8 +144,8 @@ def asymptotic_interval(
     )  # fmt: skip
     intervals = []
     for each, value in zip(metrics, estimate(sample.table, metrics)[0], strict=True):
-        low = high = error = value
-        if not np.isnan(value).all():
+        low = high = error = np.full(value.shape, np.nan)
+        if sample.table.store.size and not np.isnan(value).all():
             error = np.where(np.isnan(value), np.nan, np.sqrt(variance(each, sample, value)))
             reach, (lowest, highest) = (
                 normal_quantile(level) * error,

@@ -32,7 +32,7 @@ def summarise(
     metric: Metric, sample: Sample, estimate: np.ndarray, scores: Array, settings: Settings
 ) -> Summary:
     level, method = settings.level, settings.method
-    if np.isnan(estimate).all():
+    if np.isnan(estimate).all() or not sample.table.store.size:
         blank = np.full(estimate.shape, np.nan)
         return Summary(blank, blank, blank, np.full(estimate.shape, settings.resamples))
     skew = acceleration(metric, sample, estimate).ravel() if method == "bca" else None

@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.backends.protocol import Backend, Job, Strays
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE, PANEL_WORDS, Panel, Part, assemble
 from fastmetrics.inference.resampled import ELSEWHERE
-from fastmetrics.inference.units import arrange_pools, arrange_rows, make_piece
+from fastmetrics.inference.units import Piece, arrange_pools, arrange_rows, make_piece
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu
 from fastmetrics.runtime.threads import run_tasks, thread_count
@@ -26,77 +26,94 @@ def row_panels(
 
     A stratum's number is its group's position times the classes, plus its class if stratified.
     """
-    rows = joint.rows
-    job, places = _tightened(joint.job, places)
-    width, models = job.books[-1].size, job.tables
-    groups = prod(store.batch) // models
-    shared = _is_shared(rows, rows.truth)
-    if (stratify and not shared) or not all(_is_shared(rows, g.keys) for g in rows.groupings):
-        raise ValueError(
-            "To resample within classes or groups, all tables must share y_true and by."
-        )
-    cells_of, sizes = _patterns(job, rows) or (_encoder(job, rows.backend), None)
-
-    step = 1 if sizes is not None else (1 << (26 if on_gpu(rows.truth) else 19)) // rows.samples
-    step = max(1, min(step, PANEL_WORDS // 4 // (ARRAYS_PER_SCORE * groups * store.size)))
-    chunks = [range(first, min(first + step, models)) for first in range(0, models, step)]
-    reference, ragged = cells_of(range(1))[0], False
-    for chunk in chunks if job.omit or not shared else ():
-        cells = cells_of(chunk)
-        ragged |= bool(((cells < 0) != (reference < 0)).any())
-        reference = np.maximum(reference, cells.max(0))
-    xp = namespace(reference)
-    row_of_table = reference // width
-    true_code = row_of_table % width
-    stratum = xp.asarray(places[-1])[true_code] * stratify
-    if rows.groupings:
-        stratum = stratum + xp.asarray(places[0])[row_of_table // width] * store.size
-    if sizes is None:
-        units = arrange_rows(stratum, true_code, reference >= 0)
-    else:
-        units = arrange_pools(stratum, sizes)
-    right = (row_of_table * width + true_code)[units.source]
-    errors_only = shared and models > 1 and not (ragged or job.weighted or needs_hits)
-    by_margins = not needs_cells and width > 16 and job.tables * job.cells < 2**60
-    weights = None if rows.weights is None else _weights_by_model(rows)
-
-    def decode(numbers: np.ndarray, first: int) -> tuple[np.ndarray, ...]:
-        model, *group, true, predicted = digits(numbers, [book.size for book in job.books])
-        table = (model + first) * groups + (places[0][group[0]] if group else 0)
-        return table, places[-1][true], places[-1][predicted]
-
-    def part_of(chunk: range) -> Part:
-        cells = cells_of(chunk).take(units.source, axis=1)
-        entry = np.flatnonzero(cells != right if errors_only else cells >= 0)
-        model = entry // right.size
-        unit = entry - model * right.size
-        number, slot = cells.take(entry) + model * job.cells, units.slot[unit]
-        weight = None if weights is None else weights(model + chunk.start, units.source[unit])
-        if by_margins:
-            number, slot, weight = _split_errors(number, slot, weight, width)
-        piece = make_piece(units, number, slot, weight)
-        table, true, predicted = decode(piece.cells >> 2 * by_margins, chunk.start)
-        if by_margins:
-            true[piece.cells & 2 != 0] = predicted[piece.cells & 1 != 0] = ELSEWHERE
-        return range(chunk.start * groups, chunk.stop * groups), piece, (table, true, predicted)
-
+    shared = _SharedRows(joint, places, store, stratify)
+    job, units = shared.job, shared.units
+    errors_only = shared.alike and job.tables > 1 and not (job.weighted or needs_hits)
+    by_margins = not needs_cells and shared.width > 16 and job.tables * job.cells < 2**60
     parts: dict[int, Part] = {}
 
-    def work(chunk: range, worker: int) -> Iterator[None]:
-        parts[chunk.start] = part_of(chunk)
+    def work(models: range, worker: int) -> Iterator[None]:
+        parts[models.start] = shared.part(models, errors_only, by_margins)
         yield
 
-    run_tasks(
-        work,
-        chunks,
-        1 if on_gpu(right) or sizes is not None else min(len(chunks), thread_count(), 4),
-    )
-    class_sizes = None
-    if errors_only:
-        piece = make_piece(units, right, units.slot, None)
-        group, true, _ = decode(piece.cells, 0)
-        class_sizes = piece, groups, true * groups + group
-    return assemble(units, [parts[chunk.start] for chunk in chunks], store, backend, class_sizes)
+    threads = 1 if on_gpu(units.slot) else min(len(shared.chunks), thread_count(), 4)
+    run_tasks(work, shared.chunks, threads)
+    ordered = [parts[models.start] for models in shared.chunks]
+    return assemble(units, ordered, store, backend, shared.class_sizes() if errors_only else None)
+
+
+class _SharedRows:
+    """The units, and the cell that each falls in for every model, numbered by the job's codes."""
+
+    def __init__(
+        self, joint: Joint, places: list[np.ndarray], store: Store, stratify: bool
+    ) -> None:
+        rows = joint.rows
+        one_truth = _is_shared(rows, rows.truth)
+        if (stratify and not one_truth) or not all(
+            _is_shared(rows, g.keys) for g in rows.groupings
+        ):
+            raise ValueError(
+                "To resample within classes or groups, all tables must share y_true and by."
+            )
+        job, self.places = _tightened(joint.job, places)
+        self.job, self.width, self.groups = job, job.books[-1].size, prod(store.batch) // job.tables
+        self.weights = None if rows.weights is None else _weights_by_model(rows)
+        self.cells_of, sizes = _patterns(job, rows) or (_encoder(job, rows.backend), None)
+
+        entries = 1 << (26 if on_gpu(rows.truth) else 19)
+        step = min(
+            entries // (rows.samples if sizes is None else sizes.size),
+            PANEL_WORDS // 4 // (ARRAYS_PER_SCORE * self.groups * store.size),
+        )
+        models, step = range(job.tables), max(step, 1)
+        self.chunks = [models[first : first + step] for first in models[::step]]
+
+        # Any model that keeps a unit can tell its group and its true class.
+        reference = self.cells_of(range(1))[0]
+        self.alike = one_truth  # whether all models have the same rows and the same truth
+        for chunk in self.chunks if job.omit or not one_truth else ():
+            cells = self.cells_of(chunk)
+            self.alike &= not ((cells < 0) != (reference < 0)).any()
+            reference = np.maximum(reference, cells.max(0))
+        xp, group_and_truth = namespace(reference), reference // self.width
+        group, true = group_and_truth // self.width, group_and_truth % self.width
+        stratum = xp.asarray(self.places[-1])[true] * stratify
+        if rows.groupings:
+            stratum = stratum + xp.asarray(self.places[0])[group] * store.size
+        self.units = (
+            arrange_rows(stratum, true, reference >= 0)
+            if sizes is None
+            else arrange_pools(stratum, sizes)
+        )
+        self.right = (group_and_truth * self.width + true)[self.units.source]
+
+    def part(self, models: range, errors_only: bool, by_margins: bool) -> Part:
+        units = self.units
+        cells = self.cells_of(models).take(units.source, axis=1)
+        entry = np.flatnonzero(cells != self.right if errors_only else cells >= 0)
+        model = entry // self.right.size
+        unit = entry - model * self.right.size
+        number, slot = cells.take(entry) + model * self.job.cells, units.slot[unit]
+        weight = self.weights(model + models.start, units.source[unit]) if self.weights else None
+        if by_margins:
+            number, slot, weight = _split_errors(number, slot, weight, self.width)
+        piece = make_piece(units, number, slot, weight)
+        table, true, predicted = self._decode(piece.cells >> 2 * by_margins, models.start)
+        if by_margins:
+            true[piece.cells & 2 != 0] = predicted[piece.cells & 1 != 0] = ELSEWHERE
+        tables = range(models.start * self.groups, models.stop * self.groups)
+        return tables, piece, (table, true, predicted)
+
+    def class_sizes(self) -> tuple[Piece, int, np.ndarray]:
+        piece = make_piece(self.units, self.right, self.units.slot, None)
+        group, true, _ = self._decode(piece.cells, 0)
+        return piece, self.groups, true * self.groups + group
+
+    def _decode(self, numbers: np.ndarray, first_model: int) -> tuple[np.ndarray, ...]:
+        model, *group, true, predicted = digits(numbers, [book.size for book in self.job.books])
+        table = (model + first_model) * self.groups + (self.places[0][group[0]] if group else 0)
+        return table, self.places[-1][true], self.places[-1][predicted]
 
 
 def _is_shared(rows: Rows, array: Array) -> bool:

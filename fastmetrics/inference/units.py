@@ -95,15 +95,16 @@ def make_piece(units: Units, cell: Array, slot: Array, weights: Array | None) ->
     key, order = sort_keys(cell << shift | slot, weights is not None, BLOCK_BITS)
     weights = None if weights is None else weights.take(order)
     starts = run_starts(key >> BLOCK_BITS)
-    heads = key[starts]
+    offsets = key.astype(np.uint16) & (1 << BLOCK_BITS) - 1
+    heads, entries = key[starts], key.size
+    del key, order
     cell_starts = run_starts(heads >> shift)
     fields = xp.zeros((starts.size, 4), np.int64)
     fields[cell_starts[1:], 1] = 1
     fields[:, 1] = fields[:, 1].cumsum()
     fields[:, 0], fields[:, 2] = (heads & (1 << shift) - 1) >> BLOCK_BITS, starts
-    fields[:-1, 3], fields[-1:, 3] = starts[1:], key.size
+    fields[:-1, 3], fields[-1:, 3] = starts[1:], entries
     cells = heads[cell_starts] >> shift
-    offsets = key.astype(np.uint16) & (1 << BLOCK_BITS) - 1
     cells = to_host(cells if numbers is None else numbers[cells])
     return Piece(cells, fields, offsets, xp.empty(0) if weights is None else weights)
 
@@ -111,11 +112,12 @@ def make_piece(units: Units, cell: Array, slot: Array, weights: Array | None) ->
 def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
     """Number the pieces' cells one after another, and order their segments by block."""
     xp = namespace(pieces[0].fields)
-    shifted, cells, entries = [], 0, 0
+    fields = pieces[0].fields if len(pieces) == 1 else np.concatenate([p.fields for p in pieces])
+    blocks, segments, cells, entries = len(units.blocks.bits), 0, 0, 0
     for piece in pieces:
-        shifted.append(piece.fields + xp.asarray([0, cells, entries, entries]))
+        fields[segments : segments + len(piece.fields)] += xp.asarray([0, cells, entries, entries])
+        segments += len(piece.fields)
         cells, entries = cells + piece.cells.size, entries + piece.offsets.size
-    fields, blocks = np.concatenate(shifted), len(units.blocks.bits)
     block, order = sort_keys(fields[:, 0].copy())
     fields, first = fields.take(order, axis=0), np.searchsorted(block, xp.arange(blocks + 1))
     offsets, weights = (np.concatenate([piece[i] for piece in pieces]) for i in (2, 3))

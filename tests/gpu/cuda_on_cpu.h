@@ -25,7 +25,7 @@ thread_local unsigned long long (*block_memory)[];
 thread_local std::barrier<>* block_barrier;
 
 inline void __syncthreads() { block_barrier->arrive_and_wait(); }
-inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
 
 // CUDA's atomics order nothing else, so neither do these.
 constexpr auto relaxed = std::memory_order_relaxed;

@@ -17,10 +17,11 @@ __device__ __forceinline__ T load(i64 address) {
   return value;
 }
 
-__device__ __forceinline__ double from_half(u32 bits) {
-  u32 wide = (bits & 0x8000) << 16 | (bits & 0x7FFF) << 13;
-  if ((bits & 0x7C00) == 0x7C00) wide |= 0x7F800000;
-  return (double)__uint_as_float(wide) * 0x1p112;
+// Straight to a double, since CuPy compiles with subnormal floats flushed to zero.
+__device__ __forceinline__ double from_half(u64 bits) {
+  u64 wide = (bits & 0x8000) << 48 | (bits & 0x7FFF) << 42;
+  if ((bits & 0x7C00) == 0x7C00) wide |= 0x7FF0000000000000ull;
+  return __longlong_as_double((i64)wide) * 0x1p1008;
 }
 
 __device__ __forceinline__ i64 key_of(double value, i64) {
