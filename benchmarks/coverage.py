@@ -143,6 +143,27 @@ POPULATIONS = [
         partial(draw_clusters, 20, 0.02),
     ),
     Population(
+        "30 clusters of 300 independent rows, kappa",
+        fm.cohen_kappa,
+        binary(0.3, 0.85, 0.9),
+        9000,
+        partial(draw_clusters, 300, 0),
+    ),
+    Population(
+        "2,000 clusters of 5, plentiful, kappa",
+        fm.cohen_kappa,
+        binary(0.3, 0.85, 0.9),
+        10_000,
+        partial(draw_clusters, 5, 0.2),
+    ),
+    Population(
+        "20 clusters of 100, a few of them very bad, kappa",
+        fm.cohen_kappa,
+        binary(0.3, 0.9, 0.9),
+        2000,
+        partial(draw_clusters, 100, 0.1),
+    ),
+    Population(
         "weights, 200 rows, kappa",
         fm.cohen_kappa,
         nominal([3, 2, 1], 0.85),

@@ -214,7 +214,7 @@ def test_an_interval_ignores_other_models_and_unused_labels():
     close([beside.low[0], beside.high[0]], [alone.low, alone.high], 0.005)
 
 
-@pytest.mark.parametrize("number", [0, 6, 14, 17, 20, 23, 26])
+@pytest.mark.parametrize("number", [0, 6, 14, 17, 20, 23, 25, 29])
 def test_the_default_covers(number):
     covered, width = coverage.study(coverage.POPULATIONS[number], 150, ["smoothed"], 399)[
         "smoothed"

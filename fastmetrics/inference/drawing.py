@@ -173,4 +173,4 @@ def _schedule(
         tasks += [
             (panel, first, min(lanes, resamples - first)) for first in range(0, resamples, lanes)
         ]
-    return tasks, min(threads, len(tasks), max(1, WORKING_BYTES // largest))
+    return tasks, min(threads, len(tasks), max(1, WORKING_BYTES // 2 // largest))

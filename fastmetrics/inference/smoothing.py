@@ -14,12 +14,13 @@ import numpy as np
 
 from fastmetrics.backends.sums import sum_by
 from fastmetrics.inference.nearby import score_nearby
-from fastmetrics.inference.sample import Sample
+from fastmetrics.inference.sample import Clusters, Sample
 from fastmetrics.metrics.register import Metric
 from fastmetrics.runtime.arrays import run_starts
 from fastmetrics.tables.stores import Cells
 
 _PROBED = 16  # classes probed one by one: the smallest, since they move a score most
+_LEAST_CLUMP = 4
 _SPREAD_OVER = 64
 _PARTNERS = 8  # other classes over which a probe's errors are spread
 
@@ -77,26 +78,41 @@ def _unit_sizes(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     mass = _ratio(squares, actual, _ratio(squares.sum(0), actual.sum(0), 1))
     total_squares = squares.sum(0)
     if sample.clusters is not None:
-        (table, true, predicted, value), cluster, _ = sample.clusters
-        value = value / scale
-        of_table = run_starts(table * (cluster.max(initial=0) + 1) + cluster)
-        total_squares = sum_by(table[of_table], np.add.reduceat(value, of_table) ** 2, tables)
-        opens = np.zeros(table.size, bool)
-        opens[of_table] = opens[run_starts(true)] = True
-        of_class = np.flatnonzero(opens)
-
-        def moments(values: np.ndarray) -> list[np.ndarray]:
-            totals, place = np.add.reduceat(values, of_class), (true * tables + table)[of_class]
-            return [sum_by(place, totals**p, size * tables).reshape(size, tables) for p in (3, 2)]
-
-        # Errors come in clumps of the size seen in this class; failing that, in any class;
-        # and with no errors to learn from, a cluster at a time.
-        squared, errors = moments(value * (true != predicted))
-        whole = _ratio(*moments(value), 0)  # type: ignore[call-arg]
-        overall = _ratio(squared.sum(0), errors.sum(0), np.inf)
-        mass = np.maximum(mass, _ratio(squared, errors, np.minimum(overall, whole)))
+        mass, total_squares = _cluster_sizes(sample.clusters, scale, mass)
     strata = (actual > 0).sum(0) if sample.stratify else np.ones(tables)
     return mass * scale, _ratio(actual.sum(0) ** 2, total_squares, 0), strata
+
+
+def _cluster_sizes(
+    clusters: Clusters, scale: float, row_mass: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mass of a clump of errors in each class, and each table's sum of squared sizes."""
+    (table, true, predicted, value), cluster, _ = clusters
+    value, tables = value / scale, row_mass.shape[1]
+    of_table = run_starts(table * (cluster.max(initial=0) + 1) + cluster)
+    squares = sum_by(table[of_table], np.add.reduceat(value, of_table) ** 2, tables)
+    opens = np.zeros(table.size, bool)
+    opens[of_table] = opens[run_starts(true)] = True
+    of_class = np.flatnonzero(opens)
+    place = (true * tables + table)[of_class]
+    sizes, errors = (np.add.reduceat(x, of_class) for x in (value, value * (true != predicted)))
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return sum_by(place, values, row_mass.size).reshape(row_mass.shape)
+
+    # A clump is how far a cluster's errors stray from its share: in this class; failing that, in
+    # any class; and with no errors to learn from, a whole cluster.
+    surprise = abs(errors - sizes * _ratio(total(errors), total(sizes), 0).ravel()[place])
+    cubed, squared, whole = (
+        total(surprise**3),
+        total(surprise**2),
+        _ratio(total(sizes**2), total(sizes), 0),
+    )
+    overall = _ratio(cubed.sum(0), squared.sum(0), np.where(total(errors).any(0), 0, np.inf))
+    clump = _ratio(cubed, squared, np.minimum(overall, whole))
+    # A few clusters may simply have missed the bad ones, so always allow a small clump.
+    least = np.clip(np.sqrt(whole * row_mass), row_mass, _LEAST_CLUMP * row_mass)
+    return np.maximum(clump, least), squares
 
 
 def _student_quantile(level: float, freedom: np.ndarray) -> np.ndarray:
