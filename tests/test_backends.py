@@ -151,7 +151,7 @@ def test_every_half_precision_weight(backend):
 
 
 def test_any_nonzero_byte_is_true(backend):
-    truth, guess = skewed(40_000, 2, dtype="u1")
+    truth, guess = skewed(140_000, 2, dtype="u1")
     flags = backend.put(truth * np.uint8(254)).view(bool)
     assert float(fm.accuracy(flags, backend.put(guess))) == np.mean(truth == guess)
 

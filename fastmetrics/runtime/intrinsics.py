@@ -98,13 +98,13 @@ def prefetch(_: Any, address: Any) -> Any:
 
 
 @intrinsic
-def gather_bit(_: Any, address: Any, bit: Any) -> Any:
-    """Pack one bit of each of 64 bytes into a word."""
+def gather_bit(_: Any, address: Any, mask: Any) -> Any:
+    """Pack a word with one bit for each of 64 bytes: whether it shares any bit with the mask."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         values = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=1)
-        chosen = builder.trunc(builder.shl(_I64(1), arguments[1]), vector.element)
+        chosen = builder.trunc(arguments[1], vector.element)
         masked = builder.and_(values, _splat(builder, chosen))
         is_set = builder.icmp_unsigned("!=", masked, vector(None))
         return builder.bitcast(is_set, _I64)

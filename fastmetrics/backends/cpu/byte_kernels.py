@@ -78,6 +78,12 @@ def byte_counter(margins: bool, bits: int) -> Kernel:
                     labels = array_at(source, min(1024, n - start), uint8)
                     codes = array_at(code_bytes, 1024, uint8)
                     cap = uint8(_CAPS[plan[run, column, DTYPE]])
+                    if bits == 1 and cap == 1 and span == 2 and low == 0 and labels.size == 1024:
+                        for word in range(16):  # booleans need neither coding nor checking
+                            prefetch(source + 4096 + 64 * word)
+                            place = column * _WORDS + (start >> 6) + word
+                            planes[uint64(place)] = gather_bit(source + 64 * word, 255)
+                        continue
                     for i in range(labels.size):
                         label = min(labels[i], cap)
                         void, code = ignores & (label == ignored), uint8(label - low)
@@ -87,7 +93,7 @@ def byte_counter(margins: bool, bits: int) -> Kernel:
                         prefetch(source + 4096 + 64 * word)
                         for bit in range(bits):
                             place = (column * bits + bit) * _WORDS + (start >> 6) + word
-                            planes[uint64(place)] = gather_bit(code_bytes + 64 * word, bit)
+                            planes[uint64(place)] = gather_bit(code_bytes + 64 * word, 1 << bit)
                 if highest >= span:
                     return False
                 for word in range(words):
