@@ -41,15 +41,14 @@ def test_the_distributed_recipe(tmp_path):
     (script := tmp_path / "recipe.py").write_text(blocks(ROOT / "docs/distributed.md", "python")[0])
     launcher = f"""
 import os, subprocess, sys
-ranks = [
-    subprocess.Popen([sys.executable, {str(script)!r}], env=os.environ | {{"RANK": rank}})
-    for rank in "01"
-]
-sys.exit(max(rank.wait() for rank in ranks))
+command, pipe = [sys.executable, {str(script)!r}], subprocess.PIPE
+ranks = [subprocess.Popen(command, env=os.environ | {{"RANK": r}}, stdout=pipe) for r in "01"]
+print(*(rank.communicate()[0].splitlines()[-1].decode() for rank in ranks))
+sys.exit(any(rank.returncode for rank in ranks))
 """
     meeting = (tmp_path / "meeting").as_uri()
     printed = run_python(launcher, WORLD_SIZE="2", INIT_METHOD=meeting, GLOO_SOCKET_IFNAME="lo")
-    assert re.findall(r"\d\.\d+", printed) == ["0.5", "0.5"]
+    assert printed.split() == ["0.5", "0.5"]
 
 
 def test_the_architecture_guide_shows_the_real_formula():

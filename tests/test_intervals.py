@@ -274,7 +274,7 @@ def test_standard_errors_match_statsmodels(costs):
 @pytest.mark.parametrize("weights", [None, RNG.lognormal(size=500) * 1e5])
 def test_formula_derivatives_match_finite_differences(weights):
     truth, models = skewed(500, 4, models=2)
-    costs = RNG.random((4, 4)) * (1 - np.eye(4))
+    costs = np.random.default_rng(0).random((4, 4)) * (1 - np.eye(4))
     extra = [
         partial(fm.markedness, average=None),
         partial(fm.cohen_kappa, weights=costs),
@@ -298,7 +298,9 @@ def test_formula_derivatives_match_finite_differences(weights):
 
 def test_intervals_at_a_million_classes():
     truth = np.arange(2_000_000) // 2
-    cm = fm.confusion_matrix(truth, np.where(RNG.random(truth.size) < 0.8, truth, truth[::-1]))
+    cm = fm.confusion_matrix(
+        truth, np.where(np.random.default_rng(0).random(truth.size) < 0.8, truth, truth[::-1])
+    )
     error = fm.asymptotic_interval(cm, metric="cohen_kappa").standard_error
     assert error == pytest.approx((0.16 / truth.size) ** 0.5, rel=0.01)
     resampled = fm.bootstrap(cm, metric="cohen_kappa", n_resamples=12, rng=0)

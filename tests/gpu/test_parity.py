@@ -69,7 +69,7 @@ def test_one_seed_draws_the_same_resamples(cupy, classes, models, options):
 
 
 def test_the_sampler_agrees_at_large_counts(cupy):
-    counts = np.exp(RNG.uniform(2, 19, (30, 30))).astype(np.int64) * 20
+    counts = np.exp(np.random.default_rng(0).uniform(2, 19, (30, 30))).astype(np.int64) * 20
     run = partial(fm.bootstrap, metric=lambda cm: cm.fn, n_resamples=20, rng=2, method="percentile")
     on_gpu = run(fm.ConfusionMatrix(cupy.asarray(counts))).distribution.get()
     assert np.array_equal(on_gpu, run(fm.ConfusionMatrix(counts)).distribution)
