@@ -19,7 +19,7 @@ from torchmetrics.functional.classification import multiclass_cohen_kappa
 
 import fastmetrics as fm
 from benchmarks.timing import kappa_of_margins, kappa_of_tables, numpy_kappa, numpy_table, skewed
-from fastmetrics.runtime.threads import thread_count
+from fastmetrics.runtime.cores import thread_count
 
 RNG = np.random.default_rng(0)
 MILLION = 1_000_000

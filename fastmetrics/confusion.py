@@ -20,6 +20,7 @@ from fastmetrics.inputs.rows import NAN_POLICIES, Axis, NanPolicy
 from fastmetrics.runtime.arrays import Array, read_only
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.tables.dicts import table_from_dict, table_to_dict
+from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.ready import read_table
 from fastmetrics.tables.short import count_if_short
 from fastmetrics.tables.sources import count_any
@@ -124,7 +125,9 @@ class ConfusionMatrix(Displayed):
 
     def __add__(self, other: Any) -> "ConfusionMatrix":
         if isinstance(other, ConfusionMatrix):
-            return wrap(add(self._table, other._table), self._origin or other._origin)
+            total = add(self._table, other._table)
+            check_labels_overlap(total)
+            return wrap(total, self._origin or other._origin)
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     __radd__ = __add__

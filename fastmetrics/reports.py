@@ -21,7 +21,7 @@ from fastmetrics.metrics import agreement, correlation, rates
 from fastmetrics.metrics.scoring import warn_undefined
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.stored import encode_labels, encode_numbers
+from fastmetrics.stored import describe_labels, encode_numbers
 
 _BANDS = np.array(
     ["none", "slight", "fair", "moderate", "substantial", "almost perfect", "undefined"], object
@@ -93,15 +93,21 @@ class Report(Displayed):
     def to_dict(self) -> dict[str, Any]:
         """Return every figure and name, JSON-ready, with None for NaN."""
         names = {
-            axis: encode_labels(getattr(self.table, axis))
+            axis: describe_labels(getattr(self.table, axis))
             for axis in ("labels", "models", "groups")
         }
         figures = {
             part: {name: encode_numbers(values) for name, values in getattr(self, part).items()}
             for part in ("per_class", "macro", "weighted", "overall")
         }
-        band = np.asarray(interpret_kappa(self.overall["cohen_kappa"])).tolist()
+        band = np.asarray(interpret_kappa(self.overall[self._banded])).tolist()
         return names | figures | {"kappa_band": band}
+
+    @property
+    def _banded(self) -> str:
+        """The kappa to read: for ordered grades, the one that knows a near miss from a far one."""
+        ordinal = "quadratic_weighted_kappa" in self.overall
+        return "quadratic_weighted_kappa" if ordinal else "cohen_kappa"
 
     def _columns(self) -> Columns:
         tables, labels = prod(self.table.shape[:-2]), self.table.labels.astype(object)
@@ -122,7 +128,7 @@ class Report(Displayed):
         smallest = np.where(support > 0, support, np.inf).min(-1, initial=np.inf)
         if (smallest < support.max(-1, initial=0) / 4).any():
             notes.append("The classes are imbalanced: read kappa rather than accuracy.")
-        band = interpret_kappa(self.overall["cohen_kappa"])
+        band = interpret_kappa(self.overall[self._banded])
         if support.ndim > 1:
             chance_corrected = {name: self.macro[name] for name in ("informedness", "markedness")}
             figures = {"n": support.sum(-1)} | chance_corrected | self.overall | {"band": band}
@@ -138,9 +144,10 @@ class Report(Displayed):
             "majority_accuracy": "  always guessing the largest class",
             "balanced_accuracy": "balanced accuracy",
             "matthews_corrcoef": "Matthews correlation",
-            "cohen_kappa": f"kappa ({band})",
+            "cohen_kappa": "kappa",
             "quadratic_weighted_kappa": "quadratic kappa",
         }
+        wording[self._banded] += f" ({band})"
         overall = [
             [wording.get(name, name), number_text(x.item())] for name, x in self.overall.items()
         ]
@@ -175,7 +182,7 @@ def report(
     ----------
     {inputs}
     ordinal : bool
-        Add quadratic kappa. An ordered categorical or an Enum adds it too.
+        Add quadratic kappa, and name its band. An ordered categorical or an Enum does so too.
     {by}
     {row_options}
 

@@ -47,15 +47,15 @@ PER_CLASS = {
 }
 
 
-def _sizes(counts, side):
-    sizes = Counter()
+def sizes(counts, side):
+    found = Counter()
     for pair, count in counts.items():
-        sizes[pair[side]] += count
-    return +sizes
+        found[pair[side]] += count
+    return +found
 
 
 def averaged(name, counts, average, labels):
-    formula, actual = PER_CLASS[name], _sizes(counts, 0)
+    formula, actual = PER_CLASS[name], sizes(counts, 0)
     if name in ("informedness", "markedness") and len(actual) < 2:
         return [nan] * len(labels) if average is None else nan
     if average is None:
@@ -63,7 +63,7 @@ def averaged(name, counts, average, labels):
     if not actual:
         return nan
     if average == "micro":
-        fours = [_four(counts, label) for label in actual | _sizes(counts, 1)]
+        fours = [_four(counts, label) for label in actual | sizes(counts, 1)]
         return float(formula(*map(sum, zip(*fours, strict=True))))
     shares = actual if average == "weighted" else dict.fromkeys(actual, 1)
     total = sum(share * formula(*_four(counts, label)) for label, share in shares.items())
@@ -71,7 +71,7 @@ def averaged(name, counts, average, labels):
 
 
 def kappa(counts, power=0, pooled=False):
-    first, second = _sizes(counts, 0), _sizes(counts, 1)
+    first, second = sizes(counts, 0), sizes(counts, 1)
     n = sum(first.values())
     if pooled:
         first = second = {label: Fraction(size) / 2 for label, size in (first + second).items()}
@@ -89,7 +89,7 @@ def accuracy(counts):
 
 
 def matthews(counts):
-    actual, called = _sizes(counts, 0), _sizes(counts, 1)
+    actual, called = sizes(counts, 0), sizes(counts, 1)
     if len(actual) < 2 or len(called) < 2:
         return nan if len(actual) < 2 else 0.0
     n, right = sum(actual.values()), sum(c for (t, p), c in counts.items() if t == p)

@@ -156,7 +156,7 @@ def test_stored_tables_open_whole(name):
 def test_damaged_stored_tables_are_refused():
     form = fm.ConfusionMatrix([[1, 2], [3, 4]]).to_dict()
     for change, message in [
-        ({"version": 2}, "upgrade"),
+        ({"version": 99}, "upgrade"),
         ({"format": "other"}, "not a dict made by"),
         ({"labels": [0]}, "outside the table"),
         ({"cells": {}}, "damaged"),

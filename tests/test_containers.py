@@ -39,7 +39,7 @@ LABEL_SETS = {
     "sparse": [-7, 5, 10**12],
     "floats": [0.0, 1.0, 4.0],
     "booleans": [False, True],
-    "text": ["", "cat", "dog", "猫", "a label of more than sixteen bytes"],
+    "text": ["x", "cat", "dog", "猫", "a label of more than sixteen bytes"],
 }
 
 

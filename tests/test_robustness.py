@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -13,7 +14,9 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.runtime.threads import thread_count
+from fastmetrics.runtime import cores, progress
+from fastmetrics.runtime.cores import thread_count
+from fastmetrics.runtime.threads import run_tasks
 from tests.support import ROOT, close, run_python, skewed
 
 SCORE = """
@@ -97,6 +100,61 @@ def test_nothing_is_writable(tmp_path):
     assert run_python(code, PYTHONPATH=str(tmp_path), PYTHONSAFEPATH="1", **blocked).startswith(
         str(tmp_path)
     )
+
+
+def test_each_processor_has_its_own_cache_files(tmp_path):
+    def cached_after(**processor):
+        run_python(SCORE.format(dtype="i8"), NUMBA_CACHE_DIR=str(tmp_path), **processor)
+        return {path.name for path in tmp_path.rglob("*.nbi")}
+
+    own = cached_after()
+    assert len(cached_after(NUMBA_CPU_NAME="generic")) == 2 * len(own) > 0
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow", "torch", "jax", "cupy", "dask"])
+def test_while_another_thread_imports_a_library(monkeypatch, library):
+    class Labels(list):  # a new type, which no cache knows
+        pass
+
+    monkeypatch.setitem(sys.modules, library, types.ModuleType(library))
+    monkeypatch.setitem(sys.modules, "IPython", types.ModuleType("IPython"))
+    monkeypatch.setattr(progress, "DELAY", 0)
+    assert fm.bootstrap(Labels([0, 1]), Labels([0, 0]), metric="accuracy").estimate == 0.5
+
+
+def test_every_task_runs_once():
+    """This can fail only where Python runs without the GIL."""
+    done = []
+
+    def work(task, worker):
+        yield done.append(task)
+
+    run_tasks(work, range(200_000), 4)
+    assert sorted(done) == list(range(200_000))
+
+
+@pytest.mark.parametrize(
+    ("files", "variables", "expected"),
+    [
+        ({"cpu.max": "max 100000", "cpu/cpu.cfs_quota_us": "-1"}, {}, 64),
+        ({"cpu.max": "250000 100000"}, {}, 3),
+        ({"pod/cpu.max": "50000 100000", "pod/own/cpu.max": "max 100000"}, {}, 1),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, {}, 4),
+        ({}, {"NUMBA_NUM_THREADS": "5"}, 5),
+        ({}, {"NUMBA_NUM_THREADS": "5", "OMP_NUM_THREADS": "2,1"}, 2),
+    ],
+)
+def test_quotas_and_caps_on_threads(monkeypatch, tmp_path, files, variables, expected):
+    for name, text in (files | {"own groups": "0::/pod/own"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(cores, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(cores, "_OWN_CGROUPS", tmp_path / "own groups")
+    monkeypatch.setattr(cores, "_quotas", cores._quotas.__wrapped__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        monkeypatch.setenv(name, variables.get(name, ""))
+    assert thread_count() == expected
 
 
 def test_joblib_workers_share_the_cores():

@@ -12,7 +12,7 @@ from fastmetrics.inference.methods import summarise, unseen_deviation
 from fastmetrics.inference.sources import read_sample
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.labels import canonical
+from fastmetrics.labels.values import canonical
 from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented

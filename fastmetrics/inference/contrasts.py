@@ -8,8 +8,9 @@ import numpy as np
 from numba import float32
 
 from fastmetrics.inference.smoothing import normal_quantile
+from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.jit import kernel, reads, writes
-from fastmetrics.runtime.threads import run_tasks, thread_count
+from fastmetrics.runtime.threads import run_tasks
 
 _RESAMPLES_AT_ONCE = 256
 

@@ -18,10 +18,11 @@ from fastmetrics.inference.sample import Drawable, Sample
 from fastmetrics.metrics.register import Metric
 from fastmetrics.metrics.scoring import warn_undefined
 from fastmetrics.runtime.arrays import Array, namespace
+from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.intrinsics import LANES
 from fastmetrics.runtime.limits import MAX_RESAMPLED_SCORES
 from fastmetrics.runtime.progress import Progress
-from fastmetrics.runtime.threads import run_tasks, thread_count
+from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.table import Table
 
 Method = Literal["smoothed", "percentile", "basic", "bca"]

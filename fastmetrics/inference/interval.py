@@ -19,7 +19,7 @@ from fastmetrics.display.sheets import (
 from fastmetrics.inference.methods import Summary
 from fastmetrics.inputs.origin import Origin, deliver
 from fastmetrics.runtime.arrays import Array, to_host
-from fastmetrics.stored import encode_labels, encode_numbers
+from fastmetrics.stored import describe_labels, encode_numbers
 from fastmetrics.tables.table import Table
 
 _NUMBERS = ("estimate", "low", "high", "standard_error", "n_undefined")
@@ -60,7 +60,7 @@ class Interval(Displayed):
             "confidence_level": self.confidence_level,
         }
         names = {
-            name: encode_labels(getattr(self._axes, name))
+            name: describe_labels(getattr(self._axes, name))
             for name in ("models", "groups", "labels")
         }
         return about | names | {name: encode_numbers(self._host[name]) for name in _NUMBERS}

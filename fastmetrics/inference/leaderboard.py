@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics.display import plots
 from fastmetrics.display.sheets import Columns, Displayed, Sheet, column_sheet, label_text, percent
-from fastmetrics.stored import encode_label, encode_labels, encode_numbers
+from fastmetrics.stored import describe_label, describe_labels, encode_numbers
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,8 +54,8 @@ class Leaderboard(Displayed):
         about = {
             "metric": self.metric,
             "confidence_level": self.confidence_level,
-            "baseline": encode_label(self.baseline),
-            "model": encode_labels(self.model),
+            "baseline": describe_label(self.baseline),
+            "model": describe_labels(self.model),
         }
         return about | {name: encode_numbers(column) for name, column in self._host.items()}
 

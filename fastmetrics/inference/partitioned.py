@@ -11,6 +11,12 @@ import numpy as np
 from fastmetrics.backends import CPU
 from fastmetrics.backends.cpu.resampling import binomials
 from fastmetrics.backends.protocol import Backend
+from fastmetrics.inference.frequencies import (
+    Combinations,
+    check_not_counts,
+    could_be_counts,
+    count_combinations,
+)
 from fastmetrics.inference.resampled import Frame, Resampled
 from fastmetrics.inference.sample import (
     Sample,
@@ -66,6 +72,9 @@ class _Reader:
             tables += [count_table(with_weights_raised(rows, 1.0, power)) for power in (2, 3)]
         return _Survey(tables, rows.samples)
 
+    def combinations(self, y_true: Any, y_pred: Any, **options: Any) -> Combinations:
+        return count_combinations(self.rows(y_true, y_pred, options))
+
     def strata(self, y_true: Any, y_pred: Any, **options: Any) -> list[dict[tuple[Any, Any], int]]:
         """Return the rows of each (group, class) stratum, in a list that blocks append to."""
         rows = self.rows(y_true, y_pred, options)
@@ -90,6 +99,8 @@ def partitioned_sample(
     parts, reader = Partitions(y_true, y_pred, options), _Reader(stratify, complete)
     (table, *powered), samples = parts.reduce(reader.survey, _merge)
     check_not_empty(samples)
+    if powered and not clustered and could_be_counts(table):
+        check_not_counts(parts.reduce(reader.combinations, Combinations.merged))
     if clustered:
         sample = clustered_sample(table, False, None, stratify)
     elif not powered and prod(table.store.batch[: -1 if table.groups is not None else None]) == 1:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.backends import CPU, backend_on
 from fastmetrics.backends.protocol import Backend
+from fastmetrics.inference.frequencies import check_not_counts, could_be_counts, count_combinations
 from fastmetrics.inference.panels import cell_panels, cluster_panels
 from fastmetrics.inference.resampled import Frame, Resampled
 from fastmetrics.inference.shared_rows import row_panels
@@ -101,6 +102,8 @@ def rows_sample(rows: Rows, stratify: bool) -> Sample:
         sample = Sample(table, rows.origin, stratify, panels)
     if rows.weights is None:
         return sample
+    if not clustered and could_be_counts(table):
+        check_not_counts(count_combinations(rows))
     scale = float(table.store.cells().value.max(initial=0)) or 1.0
 
     @cache
@@ -138,9 +141,7 @@ def clustered_sample(
     number, cluster = np.divmod(cells.table, max(count, 1))
     cells = cells._replace(table=number)
     groups = by_cluster.groups if grouped else None
-    table = Table(
-        store_cells(tuple(batch), size, cells), by_cluster.classes, by_cluster.models, groups
-    )
+    table = replace(by_cluster, store=store_cells(tuple(batch), size, cells), groups=groups)
     if count < 2 and number.size:
         raise ValueError("clusters holds a single cluster; resampling needs at least two.")
 

@@ -12,7 +12,8 @@ from fastmetrics.inference.resampled import ELSEWHERE
 from fastmetrics.inference.units import Piece, arrange_pools, arrange_rows, make_piece
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu
-from fastmetrics.runtime.threads import run_tasks, thread_count
+from fastmetrics.runtime.cores import thread_count
+from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.codebooks import cover
 from fastmetrics.tables.joint import Joint, choose_layout, digits
 from fastmetrics.tables.stores import Store

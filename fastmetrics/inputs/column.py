@@ -17,9 +17,17 @@ class Column:
     argument: str
     dictionary: list[Any] | None = None
     has_null_codes: bool = False
-    ordered: bool = False
+    orders: tuple[list[Any], ...] = ()  # the categories, if ordered: of each chunk that differs
     boolean: bool = False
     origin: Origin | None = None
+    index: Any = None  # that of a pandas Series
+    widened_bfloat: bool = False
+
+    @property
+    def dtype_name(self) -> str:
+        """The dtype in which the user holds these numbers."""
+        is_bfloat = self.widened_bfloat or self.values.dtype.kind == "V"
+        return "bfloat16" if is_bfloat else self.values.dtype.name
 
     def reshaped(self, shape: tuple[int, ...]) -> "Column":
         return replace(self, values=self.values.reshape(shape))

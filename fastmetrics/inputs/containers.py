@@ -1,6 +1,5 @@
 """Pick the reader for a container."""
 
-import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -16,10 +15,12 @@ def read_column(data: Any, argument: str) -> Column:
     return _reader(kind)(data, argument)
 
 
-def instance_of(kind: type, module: str, *names: str) -> bool:
-    """Test a type against a library, without importing one that the user has not."""
-    library = sys.modules.get(module)
-    return library is not None and issubclass(kind, tuple(getattr(library, n) for n in names))
+def instance_of(kind: type, library: str, *names: str) -> bool:
+    """Test a type by its ancestors' names: the library may be absent, or still being imported."""
+    return any(
+        ancestor.__name__ in names and ancestor.__module__.partition(".")[0] == library
+        for ancestor in kind.__mro__
+    )
 
 
 def is_frame(data: Any) -> bool:
@@ -46,21 +47,19 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 @cache
 def _reader(kind: Any) -> Callable[[Any, str], Column]:
-    if instance_of(kind, "numpy.ma", "MaskedArray"):
+    if instance_of(kind, "numpy", "MaskedArray"):
         return read_masked
     if instance_of(kind, "numpy", "ndarray"):
         return read_numpy
     if instance_of(kind, "torch", "Tensor"):
         return read_torch
-    if instance_of(kind, "jax", "Array") or instance_of(kind, "jax.core", "Tracer"):
+    if instance_of(kind, "jax", "Array", "Tracer") or instance_of(kind, "jaxlib", "ArrayImpl"):
         return read_jax
     if instance_of(kind, "cupy", "ndarray") or hasattr(kind, "__cuda_array_interface__"):
         return read_cupy
     if _is_frame_type(kind):
         return _read_frame
-    if instance_of(kind, "pandas", "Series", "Index") or instance_of(
-        kind, "pandas.api.extensions", "ExtensionArray"
-    ):
+    if instance_of(kind, "pandas", "Series", "Index", "ExtensionArray"):
         return read_pandas
     if instance_of(kind, "polars", "Series"):
         return read_polars
@@ -71,8 +70,17 @@ def _reader(kind: Any) -> Callable[[Any, str], Column]:
     return read_other
 
 
+def several_columns(argument: str, count: int) -> ValueError:
+    mends = {
+        "y_true": "Pick one; or, if the columns are the classes, take .idxmax(axis=1).",
+        "y_score": "Pick one: of two classes' probabilities, the positive class's column.",
+    }
+    mend = mends.get(argument, "Pick one.")
+    return ValueError(f"{argument} is a data frame of {count} columns. {mend}")
+
+
 def _read_frame(data: Any, argument: str) -> Column:
     columns = frame_columns(data)
     if len(columns) != 1:
-        raise ValueError(f"{argument} is a data frame of {len(columns)} columns; pick one.")
+        raise several_columns(argument, len(columns))
     return read_column(columns[0][1], argument)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numba
@@ -10,8 +11,9 @@ import numpy as np
 
 from fastmetrics.backends.protocol import IRREGULAR
 from fastmetrics.inputs.column import Column
-from fastmetrics.labels import canonical, kind_of, label_array
-from fastmetrics.runtime.arrays import Array, namespace, on_gpu, to_host, widen_bfloat
+from fastmetrics.labels.spelling import marks_missing
+from fastmetrics.labels.values import as_typed, canonical, kind_of, label_array
+from fastmetrics.runtime.arrays import Array, namespace, on_gpu, rounded_to, to_host, widen_bfloat
 from fastmetrics.runtime.jit import Kernel, compile_kernel, reads, writes
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
@@ -25,6 +27,7 @@ class KeySpace:
     ignored: int | None = None  # as a key
     any_boolean: bool = False
     all_boolean: bool = False
+    missing_marks: tuple[str, ...] = ()  # the text that was read as a missing value
 
     def labels(self, keys: np.ndarray) -> np.ndarray:
         if self.vocabulary is None:
@@ -43,16 +46,20 @@ def unify(
     ignored: Any = None,
     *,
     by_vocabulary: bool = False,
+    are_classes: bool = False,
 ) -> tuple[list[Array], KeySpace]:
     """Return each column's keys, and their meaning.
 
     Plain numbers pass through untouched, unless ``by_vocabulary`` says that some of them are
-    not whole int64 values.
+    not whole int64 values. Among classes, text such as "NA" is missing unless it was declared.
     """
     columns = [_canonical(column) for column in columns]
+    marks = _missing_marks(columns, declared, ignored) if are_classes else ()
+    if marks:
+        columns = [_without(column, marks) for column in columns]
     coded = [column for column in columns if column.dictionary is not None]
     booleans = [column.boolean for column in columns]
-    space = KeySpace(None, None, None, any(booleans), all(booleans))
+    space = KeySpace(None, None, None, any(booleans), all(booleans), marks)
     if coded or isinstance(ignored, str):
         _check_kinds(columns, ignored)
     whole = (declared is None or declared.dtype.kind in "bi") and (
@@ -77,7 +84,8 @@ def unify(
         index = {label: key for key, label in enumerate(declared.tolist())}
         space.declared = np.arange(declared.size)
     arrays = []
-    for column in map(_with_dictionary, columns):
+    named = [*index, ignored]
+    for column in (_with_dictionary(column, named) for column in columns):
         keys = [
             None if label is None else index.setdefault(label, len(index))
             for label in column.dictionary or ()
@@ -93,7 +101,8 @@ def as_numbers(column: Column) -> Array:
     """Return a column of weights or scores as a numeric array."""
     if column.dictionary is None:
         return column.values
-    numbers = [canonical(value) for value in column.dictionary]
+    # Unlike a label, a narrow float keeps its exact value here.
+    numbers = [x.item() if isinstance(x, np.floating) else canonical(x) for x in column.dictionary]
     for number in numbers:
         if not isinstance(number, int | float | None):
             raise TypeError(f"{column.argument} must hold numbers, not {number!r}.")
@@ -110,6 +119,24 @@ def _canonical(column: Column) -> Column:
     labels = [canonical(label) for label in column.dictionary]
     boolean = set(map(type, labels)) - {type(None)} == {bool}
     return replace(column, dictionary=labels, boolean=boolean or column.boolean)
+
+
+def _missing_marks(
+    columns: Sequence[Column], declared: np.ndarray | None, ignored: Any
+) -> tuple[str, ...]:
+    labels = dict.fromkeys(chain.from_iterable(column.dictionary or () for column in columns))
+    marks = [label for label in labels if type(label) is str and marks_missing(label)]
+    if not marks:
+        return ()
+    orders = [order for column in columns for order in column.orders]
+    classes = {ignored, *(chain.from_iterable(orders) if declared is None else declared.tolist())}
+    return tuple(mark for mark in marks if mark not in classes)
+
+
+def _without(column: Column, marks: tuple[str, ...]) -> Column:
+    if column.dictionary is None:
+        return column
+    return replace(column, dictionary=[None if x in marks else x for x in column.dictionary])
 
 
 def _check_kinds(columns: Sequence[Column], ignored: Any) -> None:
@@ -130,7 +157,8 @@ def _check_kinds(columns: Sequence[Column], ignored: Any) -> None:
         raise TypeError(f"{found}; convert them to one type.")
 
 
-def _with_dictionary(column: Column) -> Column:
+def _with_dictionary(column: Column, named: Sequence[Any]) -> Column:
+    """Code a column of numbers. ``named`` are the labels that the user typed."""
     if column.dictionary is not None:
         return column
     values = widen_bfloat(column.values)
@@ -138,7 +166,15 @@ def _with_dictionary(column: Column) -> Column:
     if distinct.size > MAX_LABELS:
         raise too_many_labels(column.argument)
     codes = np.searchsorted(distinct, values.ravel()).reshape(values.shape)
-    return replace(column, values=codes, dictionary=list(map(canonical, to_host(distinct))))
+    # A narrow float stands for the named label that rounds to it, or else for its shortest decimal.
+    fractions = [label for label in named if isinstance(label, float) and not label.is_integer()]
+    typed = dict(zip(rounded_to(np.array(fractions), column.dtype_name), fractions, strict=True))
+    typed |= {label: label for label in named}
+    labels = [
+        typed.get(number) or as_typed(canonical(number), column.dtype_name)
+        for number in to_host(distinct).tolist()
+    ]
+    return replace(column, values=codes, dictionary=labels)
 
 
 def _recode(column: Column, keys: Sequence[int | None]) -> Array:

@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, TypeVar
 
 import numpy as np
 
-from fastmetrics.inputs.containers import frame_columns, is_frame
+from fastmetrics.inputs.containers import frame_columns, is_frame, read_column, several_columns
 from fastmetrics.inputs.fusion import with_inputs_fused
-from fastmetrics.inputs.shapes import sample_axes_of
+from fastmetrics.inputs.row_order import check_fingerprints, fingerprints
+from fastmetrics.inputs.shapes import axis_needed, sample_axes_of
+from fastmetrics.runtime.arrays import to_host, widen_bfloat
 
 Result = TypeVar("Result")
 _PER_ROW = ("by", "clusters", "sample_weight")
@@ -45,17 +47,20 @@ class _Call:
     per_row: list[str]
     options: dict[str, Any]
 
-    def __call__(self, number: int, y_true: Any, *blocks: Any) -> Any:
+    def __call__(self, number: int, y_true: Any, *blocks: Any) -> tuple[Any, np.ndarray]:
+        """Return the function's result, and the fingerprints of the blocks' pandas indexes."""
         if np.ndim(y_true) == 1 and len(set(map(_length, (y_true, *blocks)))) > 1:
             raise _Misaligned
         count = len(blocks) - len(self.per_row)
         y_pred = blocks[0] if self.models is None else dict(zip(self.models, blocks, strict=False))
         options = self.options | dict(zip(self.per_row, blocks[count:], strict=True))
         try:
-            return self.function(*[number] * self.numbered, y_true, y_pred, **options)
+            result = self.function(*[number] * self.numbered, y_true, y_pred, **options)
         except ValueError as error:
             error.add_note(f"This was in block {number}; any row is counted from its start.")
             raise
+        indexes = [block.index for block in (y_true, *blocks) if hasattr(block, "iloc")]
+        return result, fingerprints(indexes, number)
 
 
 class Partitions:
@@ -69,6 +74,8 @@ class Partitions:
         models = {"y_pred": y_pred} if named is None else {f"y_pred[{n!r}]": m for n, m in named}
         given = {"y_true": y_true} | models | {name: options[name] for name in self._per_row}
         inputs = {name: _sliceable(name, data) for name, data in given.items()}
+        self._indexed = [name for name, data in inputs.items() if _is_series(data)]
+        _check_shuffles(inputs)
         axis, truth = options.get("axis"), inputs["y_true"]
         if _ndim(truth) > 1 and (axis is not None or truth.shape[1:] != (1,)):
             self._blocks = _grid_blocks(inputs, axis)
@@ -100,7 +107,10 @@ class Partitions:
             block_keys = [task.key for task in level]
             while len(level) > 1:
                 level = [merged(*level[i : i + fan_in]) for i in range(0, len(level), fan_in)]
-            return with_inputs_fused(level[0], block_keys).compute()
+            result, hashes = with_inputs_fused(level[0], block_keys).compute()
+            if len(hashes) == len(self._indexed):
+                check_fingerprints(self._indexed, hashes)
+            return result
 
         with suppress(_Misaligned):
             return compute()
@@ -108,8 +118,37 @@ class Partitions:
         return compute()
 
 
-def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
-    return reduce(merge, results)
+def _merge_all(
+    merge: Callable[[Result, Result], Result], *parts: tuple[Result, np.ndarray]
+) -> tuple[Result, np.ndarray]:
+    results, hashes = zip(*parts, strict=True)
+    return reduce(merge, results), reduce(np.add, hashes)
+
+
+def _is_series(data: Any) -> bool:
+    return hasattr(type(data), "loc")
+
+
+def _check_shuffles(inputs: Mapping[str, Any]) -> None:
+    """Refuse arrays that each rerun a shuffle on disk, which orders the rows anew every time."""
+    lazy = {name: data for name, data in inputs.items() if _is_lazy(data)}
+    arrays = [name for name, data in lazy.items() if not _is_series(data)]
+    if not arrays or len(lazy) < 2 or "dask.dataframe" not in sys.modules:
+        return
+    shuffles = {name: _disk_shuffles(data) for name, data in lazy.items()}
+    for name, other in product(arrays, lazy):
+        if shuffles[name] and shuffles[other] and shuffles[name] != shuffles[other]:
+            raise ValueError(
+                f"{name} and {other} each rerun a sort, merge or shuffle of a Dask data frame, and "
+                "would get the rows in different orders. Pass the columns themselves, without "
+                ".values or .to_dask_array(); or .persist() the frame first."
+            )
+
+
+def _disk_shuffles(data: Any) -> set[str]:
+    """Name the shuffles on disk behind a collection, by the files that each run of one writes."""
+    names = {key[0] if isinstance(key, tuple) else key for key in data.__dask_graph__()}
+    return {name for name in names if "zpartd-" in name}
 
 
 def _named_models(y_pred: Any) -> list[tuple[Any, Any]] | None:
@@ -121,15 +160,26 @@ def _named_models(y_pred: Any) -> list[tuple[Any, Any]] | None:
 
 
 def _sliceable(name: str, data: Any) -> Any:
-    if isinstance(data, list | tuple | range):
-        return np.array(data, object)
+    if isinstance(data, list | tuple | range) or hasattr(type(data), "__dlpack_device__"):
+        return data if hasattr(data, "null_count") else _as_numpy(name, data)
     if data is None or not hasattr(data, "__getitem__"):
         raise TypeError(f"{name} must be a list, an array or a column, not {type(data).__name__}.")
     if _ndim(data) == 2 and hasattr(data, "iloc"):
         if len(data.columns) != 1:
-            raise ValueError(f"{name} is a data frame of {len(data.columns)} columns; pick one.")
+            raise several_columns(name, len(data.columns))
         return data.iloc[:, 0]
     return data
+
+
+def _as_numpy(name: str, data: Any) -> np.ndarray:
+    """Hold a list or a tensor as an array, which Dask can cut along any axis."""
+    if isinstance(data, np.ndarray):
+        return data
+    column = read_column(data, name)
+    values = to_host(widen_bfloat(column.values))
+    if column.dictionary is None:
+        return values
+    return np.fromiter([*column.dictionary, None], object)[values]
 
 
 def _ndim(data: Any) -> int:
@@ -203,13 +253,13 @@ def _grid_blocks(inputs: Mapping[str, Any], axis: Any) -> list[Sequence[Any]]:
     """Cut arrays of several dimensions along the sample axes, as the first Dask one is cut."""
     import dask.array
 
-    arrays = [dask.array.asarray(data) for data in inputs.values()]
+    # Dask cannot choose the chunks of an object array by itself.
+    arrays = [x if _is_lazy(x) else dask.array.from_array(x, -1) for x in inputs.values()]
+    arrays = list(map(dask.array.asarray, arrays))
     arrays = [a.copy().compute_chunk_sizes() if np.isnan(a.size) else a for a in arrays]
     truth = arrays[0]
     if axis is None:
-        raise ValueError(
-            f"y_true has shape {truth.shape}: say which axes hold the samples with axis=."
-        )
+        raise axis_needed(truth.shape)
     axes = sample_axes_of(axis, truth.ndim)
     samples = tuple(truth.shape[a] for a in axes)
     lead = next((a for a in arrays if a.npartitions > 1 and a.shape == truth.shape), truth)

@@ -13,15 +13,19 @@ from fastmetrics.backends.protocol import Backend
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import frame_columns, is_frame, read_column
 from fastmetrics.inputs.keys import KeySpace, as_numbers, unify
+from fastmetrics.inputs.one_hot import check_not_one_hot
 from fastmetrics.inputs.origin import Origin, common_origin
+from fastmetrics.inputs.row_order import check_row_order
+from fastmetrics.inputs.scores import as_scores
 from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.inputs.shapes import Shape, align
-from fastmetrics.labels import canonical, label_array, read_labels
+from fastmetrics.labels.values import canonical, label_array, read_labels
 from fastmetrics.runtime.arrays import Array, widen_bfloat
 
 NanPolicy = Literal["raise", "omit"]
 NAN_POLICIES = ("raise", "omit")
 Axis = int | tuple[int, ...] | None
+_READERS = {"sample_weight": as_numbers, "y_score": as_scores}
 
 
 @dataclass(slots=True)
@@ -56,6 +60,7 @@ class Rows:
     origin: Origin | None
     backend: Backend
     by_vocabulary: Callable[[str], "Rows"]  # the same, for values that are not whole int64s
+    score_dtype: str = ""
 
     @property
     def samples(self) -> int:
@@ -126,18 +131,25 @@ def read_rows(
     numbers = [read_column(data, name) for name, data in given.items() if data is not None]
     origin = common_origin([c.origin for c in (truth, *predictions, *groups, *numbers)])
     backend = backend_on(None if origin is None else origin.gpu)
-    ordered = [column for column in (truth, *predictions) if column.ordered]
-    orders = [read_labels(c.dictionary, c.argument) for c in ordered] if labels is None else []
+    check_row_order([truth, *predictions, *groups, *numbers])
+    if y_pred is not None:
+        check_not_one_hot(truth, predictions, models, axis)
+    ordered = [column for column in (truth, *predictions) if column.orders]
+    orders = [_read_order(o, c.argument) for c in ordered for o in c.orders if labels is None]
 
     def build(irregular: tuple[str, ...], argument: str = "") -> Rows:
         irregular += (argument,)
         with backend.activate():
             keys, space = unify(
-                [truth, *predictions], declared, ignored, by_vocabulary="labels" in irregular
+                [truth, *predictions],
+                declared,
+                ignored,
+                by_vocabulary="labels" in irregular,
+                are_classes=True,
             )
             grouped = [unify([g], by_vocabulary=g.argument in irregular) for g in groups]
             extras = [(g.argument, k[0]) for g, (k, _) in zip(groups, grouped, strict=True)]
-            extras += [(column.argument, as_numbers(column)) for column in numbers]
+            extras += [(column.argument, _READERS[column.argument](column)) for column in numbers]
             arguments = [column.argument for column in predictions]
             move = backend.asarray
             arrays, batch, sample_axes = align(
@@ -169,9 +181,14 @@ def read_rows(
             origin,
             backend,
             partial(build, irregular),
+            "" if y_score is None else numbers[-1].dtype_name,
         )
 
     return build(())
+
+
+def _read_order(categories: list[Any], argument: str) -> np.ndarray:
+    return read_labels([label for label in categories if canonical(label) is not None], argument)
 
 
 def _read_ignore(ignore: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.inputs import text
 from fastmetrics.inputs.column import Column, with_missing
+from fastmetrics.labels.classes import FLATTEN_ADVICE
 
 
 def _coded(numbered: tuple[np.ndarray, list[Any]], argument: str) -> Column:
@@ -20,13 +21,15 @@ def read_numpy(data: np.ndarray, argument: str) -> Column:
     data = np.asarray(data)
     kind = data.dtype.kind
     if kind in "biuf":
-        values = data.astype(np.float64) if data.itemsize > 8 else data
+        values = _narrowed(data, argument) if data.itemsize > 8 else data
         return Column(values, argument, boolean=kind == "b")
     if data.dtype.name == "bfloat16":
         return Column(data.view("V2"), argument)
     flat = data.reshape(-1)
     if kind in "USMm":
-        column = _coded(text.number_fixed_width(flat, argument), argument)
+        codes, first_rows = text.number_fixed_width(flat, argument)
+        distinct = flat[first_rows]
+        column = Column(codes, argument, list(distinct) if kind in "mM" else distinct.tolist())
     elif kind == "O" and (numbered := text.number_shared_objects(flat)):
         column = _coded(numbered, argument)
     elif kind in "OT":
@@ -34,6 +37,20 @@ def read_numpy(data: np.ndarray, argument: str) -> Column:
     else:
         raise TypeError(f"{argument} has dtype {data.dtype}; pass numbers, booleans or text.")
     return column.reshaped(data.shape)
+
+
+def _narrowed(long_doubles: np.ndarray, argument: str) -> np.ndarray:
+    doubles = long_doubles.astype(np.float64)
+    if np.unique(doubles).size < np.unique(long_doubles).size:
+        raise too_close_for_floats(argument)
+    return doubles
+
+
+def too_close_for_floats(argument: str) -> ValueError:
+    return ValueError(
+        f"{argument} holds numbers that float64 cannot tell apart. Subtract the smallest from "
+        "them all, or replace them by their ranks."
+    )
 
 
 def read_masked(data: Any, argument: str) -> Column:
@@ -50,13 +67,22 @@ def read_list(data: Sequence[Any], argument: str) -> Column:
     shape = [len(data)]
     while is_nested(data):
         if any(not is_nested([row]) or len(row) != len(data[0]) for row in data):
-            raise ValueError(f"The rows of {argument} differ in length; they must all match.")
+            raise ValueError(
+                f"The rows of {argument} differ in length. {FLATTEN_ADVICE} If each is a model, "
+                "they need the same length."
+            )
         if all(type(row) is np.ndarray and row.dtype == data[0].dtype for row in data):
             return read_numpy(np.stack(data).reshape(*shape, *data[0].shape), argument)
         shape.append(len(data[0]))
-        data = list(chain.from_iterable(r.tolist() if hasattr(r, "tolist") else r for r in data))
+        data = list(chain.from_iterable(map(_items, data)))
     column = read_flat_list(data, argument)
     return column if len(shape) == 1 else column.reshaped(tuple(shape))
+
+
+def _items(row: Any) -> Iterable[Any]:
+    if isinstance(row, np.ndarray) and row.dtype.kind in "mM":
+        return row  # tolist would make integers of nanoseconds
+    return row.tolist() if hasattr(row, "tolist") else row
 
 
 def read_flat_list(data: Sequence[Any], argument: str) -> Column:

@@ -35,11 +35,7 @@ def align(
         _check_alike(predictions, arrays[1 : 1 + len(predictions)])
         return arrays, arrays[1].shape[:-1], 1
     if axis is None:
-        raise ValueError(
-            f"y_true has shape {truth.shape}: say which axes hold the samples, as in "
-            f"axis={tuple(range(truth.ndim))} for one score or axis=-1 for one per row. "
-            "One-hot labels need .argmax(-1) first."
-        )
+        raise axis_needed(truth.shape)
     axes = sample_axes_of(axis, truth.ndim)
     samples = tuple(truth.shape[a] for a in axes)
     arrays = [truth]
@@ -65,6 +61,20 @@ def align(
     return arrays, tuple(full[a] for a in others), sample_axes
 
 
+def axis_needed(shape: Shape) -> ValueError:
+    every_axis = tuple(range(len(shape)))
+    message = f"y_true has shape {shape}: say which axes hold the samples with axis=."
+    if len(shape) == 2:
+        message += (
+            ' Multi-label zeros and ones need average="binary": with axis=(0, 1) that is their '
+            "micro average, and with axis=0 it scores each label. One-hot labels need "
+            ".argmax(-1) first."
+        )
+    return ValueError(
+        f"{message} Where each entry is a class, as in a mask, axis={every_axis} gives one score."
+    )
+
+
 def sample_axes_of(axis: Any, ndim: int) -> list[int]:
     try:
         axes = normalize_axis_tuple(axis if isinstance(axis, tuple | list) else index(axis), ndim)
@@ -88,6 +98,14 @@ def _along_rows(argument: str, array: Array, rows: int, axis: Any) -> Array:
     mend = "Rows pair by position, so both need as many."
     if array.ndim == 2 and array.shape[0] == rows:
         mend = "Transpose it if each column is a model, or take .argmax(1) if each is a class."
+        if argument == "y_score":
+            mend = (
+                "Pass the positive class's column, as in y_score[:, 1]."
+                if array.shape[1] == 2
+                else "Pass one score per row, such as the expected grade, y_score @ grades."
+            )
+        elif not argument.startswith("y_pred"):
+            mend = "Give one value per row."
     raise _mismatch(argument, array.shape, (rows,), mend)
 
 

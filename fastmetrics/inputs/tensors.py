@@ -26,7 +26,8 @@ def _from_gpu(data: Any, argument: str, origin: Origin, bfloat: bool) -> Column:
             values = from_bfloat_bits(values)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{argument} has dtype {values.dtype}; pass real numbers or booleans.")
-    return Column(values, argument, boolean=values.dtype.kind == "b", origin=origin)
+    boolean = values.dtype.kind == "b"
+    return Column(values, argument, boolean=boolean, origin=origin, widened_bfloat=bfloat)
 
 
 def read_cupy(data: Any, argument: str) -> Column:

@@ -1,11 +1,15 @@
 """Number the distinct strings or Python objects of a sequence, without sorting its rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numba import int32, int64, uint64
 
+from fastmetrics.labels.classes import FLATTEN_ADVICE
+from fastmetrics.labels.times import in_repeated_hour
+from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.intrinsics import count_bits, read
 from fastmetrics.runtime.jit import kernel, writes
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
@@ -77,16 +81,15 @@ def _records(
     return None
 
 
-def number_fixed_width(values: np.ndarray, argument: str) -> tuple[np.ndarray, list[Any]]:
-    """Code a flat array of NumPy strings, bytes or times."""
+def number_fixed_width(values: np.ndarray, argument: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes of a flat array of strings, bytes or times, and the first row of each."""
     if values.itemsize < 8:
         values = values.astype("U2" if values.dtype.kind == "U" else "S8")
     values = np.ascontiguousarray(values)
     numbered = _records(values, values.itemsize, values.size, _ROOMS)
     if numbered is None:
         raise too_many_labels(argument)
-    distinct = values[numbered[1]]
-    return numbered[0], list(distinct) if values.dtype.kind in "mM" else distinct.tolist()
+    return numbered[:2]
 
 
 def number_shared_objects(values: np.ndarray) -> tuple[np.ndarray, list[Any]] | None:
@@ -101,10 +104,29 @@ def number_shared_objects(values: np.ndarray) -> tuple[np.ndarray, list[Any]] | 
 def number_objects(values: Sequence[Any], argument: str) -> tuple[np.ndarray, list[Any]]:
     if len(values) >= _KERNEL_ROWS and (strings := _number_strings(values, argument)):
         return strings
-    try:
+    with suppress(TypeError):  # arrays of no dimensions cannot be hashed
         index = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    except TypeError as error:
-        raise TypeError(f"{argument} must hold one label per row; found an {error}.") from None
+        if set(map(type, index)) == {str} or not any(map(_equals_too_much, index)):
+            return _coded_by(index, values)
+    values = list(map(canonical, values))
+    try:
+        return _coded_by({value: code for code, value in enumerate(dict.fromkeys(values))}, values)
+    except TypeError:
+        raise several_labels_a_row(argument) from None
+
+
+def several_labels_a_row(argument: str) -> ValueError:
+    return ValueError(
+        f"The rows of {argument} are sequences, but must be single labels. {FLATTEN_ADVICE}"
+    )
+
+
+def _equals_too_much(value: Any) -> bool:
+    """Whether Python may take this value for another that is a different label."""
+    return any(map(_equals_too_much, value)) if type(value) is tuple else in_repeated_hour(value)
+
+
+def _coded_by(index: dict[Any, int], values: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
     return np.fromiter(map(index.__getitem__, values), np.int32, len(values)), list(index)
 
 

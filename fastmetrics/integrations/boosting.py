@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.confusion import confusion_matrix
+from fastmetrics.integrations.outputs import predicted_labels
+from fastmetrics.labels.values import read_labels
 from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.thresholds.cuts import Thresholds
@@ -13,48 +15,46 @@ from fastmetrics.thresholds.cuts import Thresholds
 class _BoosterMetric:
     """A class and not a closure, so that a model that holds one can be pickled."""
 
-    def __init__(self, metric: Any, thresholds: Thresholds | None) -> None:
+    def __init__(self, metric: Any, thresholds: Thresholds | None, labels: Any) -> None:
         self.metric, self.thresholds = resolve_metric(metric), thresholds
+        self.labels = None if labels is None else read_labels(labels)
 
-    def score(self, first: Any, second: Any, weights: Any) -> float:
+    def score(self, first: Any, second: Any, weights: Any, encoded: bool) -> float:
         """Score (outputs, data set) from a native interface, or (truth, outputs) from the other."""
         truth, outputs = first, second
         if hasattr(second, "get_label"):
-            truth, outputs, weights = second.get_label(), first, second.get_weight()
+            truth, outputs, weights, encoded = second.get_label(), first, second.get_weight(), True
+        truth, outputs = np.asarray(truth).reshape(-1), np.asarray(outputs)
         weights = weights if weights is not None and len(weights) else None
-        predicted = self._classes(np.asarray(outputs), truth)
-        return float(
-            self.metric.function(confusion_matrix(truth, predicted, sample_weight=weights))
-        )
-
-    def _classes(self, outputs: np.ndarray, truth: Any) -> np.ndarray:
-        if outputs.ndim == 2 and outputs.shape[1] > 1:
-            return outputs.argmax(1)
-        if self.thresholds is not None:
-            return self.thresholds.predict(outputs)
-        if (outputs == np.rint(outputs)).all():  # classes already
-            return outputs
-        return np.rint(outputs.clip(np.min(truth), np.max(truth)))
+        if self.thresholds is not None and outputs.size == truth.size:
+            predicted = self.thresholds.predict(outputs)
+        else:
+            predicted = predicted_labels(outputs, truth, self.labels, encoded)
+        table = confusion_matrix(truth, predicted, sample_weight=weights)
+        return float(self.metric.score(table))
 
 
 class _LightGbmMetric(_BoosterMetric):
     # LightGBM counts the parameters to decide whether to pass the weights.
     def __call__(self, first: Any, second: Any, weight: Any = None) -> tuple[str, float, bool]:
-        return self.metric.name, self.score(first, second, weight), True
+        # LGBMClassifier numbers the classes of eval_set=, but passes eval_y= as it is.
+        return self.metric.name, self.score(first, second, weight, encoded=False), True
 
 
 class _XgBoostMetric(_BoosterMetric):
-    def __init__(self, metric: Any, thresholds: Thresholds | None) -> None:
-        super().__init__(metric, thresholds)
+    def __init__(self, metric: Any, thresholds: Thresholds | None, labels: Any) -> None:
+        super().__init__(metric, thresholds, labels)
         self.__name__ = f"one_minus_{self.metric.name}"
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
-        loss = 1 - self.score(first, second, sample_weight)
+        loss = 1 - self.score(first, second, sample_weight, encoded=True)
         return (self.__name__, loss) if hasattr(second, "get_label") else loss
 
 
 @documented
-def lightgbm_metric(metric: Any, *, thresholds: Thresholds | None = None) -> Any:
+def lightgbm_metric(
+    metric: Any, *, thresholds: Thresholds | None = None, labels: Any = None
+) -> Any:
     """Make an ``eval_metric`` or ``feval`` for LightGBM, which maximises ``metric``.
 
     Parameters
@@ -72,11 +72,11 @@ def lightgbm_metric(metric: Any, *, thresholds: Thresholds | None = None) -> Any
     >>> lightgbm_metric("cohen_kappa")([0, 1], [0.2, 0.9])
     ('cohen_kappa', 1.0, True)
     """
-    return _LightGbmMetric(metric, thresholds)
+    return _LightGbmMetric(metric, thresholds, labels)
 
 
 @documented
-def xgboost_metric(metric: Any, *, thresholds: Thresholds | None = None) -> Any:
+def xgboost_metric(metric: Any, *, thresholds: Thresholds | None = None, labels: Any = None) -> Any:
     """Make an ``eval_metric`` or ``custom_metric`` for XGBoost, which minimises ``1 - metric``.
 
     Parameters
@@ -94,4 +94,4 @@ def xgboost_metric(metric: Any, *, thresholds: Thresholds | None = None) -> Any:
     >>> xgboost_metric("cohen_kappa")([0, 1], [0.2, 0.9])
     0.0
     """
-    return _XgBoostMetric(metric, thresholds)
+    return _XgBoostMetric(metric, thresholds, labels)

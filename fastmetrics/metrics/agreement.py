@@ -130,6 +130,10 @@ def scott_pi(
 
     def formula(t: Tally) -> Array:
         pooled = (t.actual + t.called) / 2
+        if weights is None:
+            # Each class's rest is not taken from the total, where a heavy class would drown it.
+            chance = (pooled * (t.others + t.uncalled) / 2).sum(0)
+            return 1 - pooled.sum(0) * t.fn.sum(0) / chance
         return 1 - disagreement_ratio(t, weights, pooled, pooled)
 
     return score(

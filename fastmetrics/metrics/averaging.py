@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastmetrics.labels import Classes, canonical
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.values import canonical
+from fastmetrics.metrics.register import OptionNeeded
 from fastmetrics.metrics.scoring import Formula
 from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.tally import Tally
@@ -53,9 +55,10 @@ def symmetric_average(per_class: Formula, average: Average) -> Formula:
 
 def _check_binary(tally: Tally) -> None:
     if not tally.derived and tally.classes.labels.size > 2 and (tally.occurs.sum(0) > 2).any():
-        raise ValueError(
-            f'{tally.occurs.sum(0).max()} classes occur, but average="binary" allows two; choose '
-            '"macro", "weighted", "micro" or None.'
+        raise OptionNeeded(
+            f'{tally.occurs.sum(0).max()} classes occur, but average="binary" allows two. Choose '
+            '"macro", "weighted", "micro" or None',
+            'average="macro"',
         )
 
 
@@ -81,8 +84,10 @@ def check_positive(occurring: np.ndarray, pos_label: Any) -> None:
     labels = occurring.tolist()
     if pos_label is None:
         if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
-            raise ValueError(f"The labels are {labels}; say which is positive with pos_label=.")
-    elif canonical(pos_label) not in labels and (
+            raise OptionNeeded(
+                f"The labels are {labels}. Say which is positive", f"pos_label={labels[-1]!r}"
+            )
+    elif (pos_label := canonical(pos_label)) not in labels and (
         len(labels) > 1 or any(isinstance(x, str) != isinstance(pos_label, str) for x in labels)
     ):
         raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {labels}.")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix
-from fastmetrics.metrics.scales import grades_of
+from fastmetrics.metrics.scales import grades_of, unit_scaled
 from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.tally import Tally
 
@@ -25,8 +25,6 @@ def check_weights(weights: Any, y_true: Any, labels: Any) -> None:
 def disagreement_ratio(tally: Tally, weights: Any, first: Array, second: Array) -> Array:
     """Return observed over chance cost, for raters with class sizes ``first`` and ``second``."""
     n = first.sum(0)
-    if weights is None:
-        return n * tally.fn.sum(0) / (first * (second.sum(0) - second)).sum(0)
     if not isinstance(weights, str):
         costs = tally.constant(cost_matrix(weights, tally.classes.labels))
         chance = (first * np.tensordot(costs, second, 1)).sum(0) / n
@@ -74,4 +72,4 @@ def cost_matrix(weights: Any, labels: np.ndarray) -> np.ndarray:
             "weights must be disagreement costs: finite, not negative, and 0 on the diagonal. "
             "For agreement weights, pass 1 - weights."
         )
-    return costs
+    return unit_scaled(costs)

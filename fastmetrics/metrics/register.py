@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ def metric(lowest: float) -> Callable[[Function], Function]:
     return register
 
 
+class OptionNeeded(ValueError):
+    """A metric needs an option, which is given one way in a call and another inside ``metric=``."""
+
+    def __init__(self, problem: str, option: str) -> None:
+        super().__init__(problem, option)
+        self.problem, self.option = problem, option
+
+    def __str__(self) -> str:
+        return f"{self.problem}, as in {self.option}."
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -40,10 +52,19 @@ class Metric:
     def options(self) -> dict[str, Any]:
         return self.function.keywords if isinstance(self.function, partial) else {}
 
+    def score(self, matrix: ConfusionMatrix) -> Any:
+        try:
+            return self.function(matrix)
+        except OptionNeeded as needed:
+            if self.base is None:
+                raise
+            spelled = f"metric=functools.partial(fm.{self.base.__name__}, {needed.option})"
+            raise OptionNeeded(needed.problem, spelled) from None
+
     def __call__(self, matrix: InnerMatrix) -> Array:
         """Return float scores shaped as the batch, with any further axes that the metric adds."""
         if self.built_in:
-            return self.function(matrix)
+            return self.score(matrix)
         flat = matrix.flattened()
         with np.errstate(divide="ignore", invalid="ignore"):
             scores = self.function(flat)
@@ -69,7 +90,22 @@ def resolve_metric(given: Any, name: str | None = None) -> Metric:
     own_name = getattr(inner, "__name__", type(inner).__name__)
     base, lowest = _REGISTER.get(own_name, (None, 0.0))
     if base is not inner:
+        _check_takes_a_table(given, own_name)
         return Metric(name or own_name, given)
     costs = getattr(given, "keywords", {}).get("weights")
     bounded = costs is None or isinstance(costs, str)
     return Metric(name or own_name, given, lowest if bounded else -np.inf, 1.0, base)
+
+
+def _check_takes_a_table(function: Callable[..., Any], name: str) -> None:
+    try:
+        signature(function).bind("table")
+    except ValueError:  # some compiled functions do not show their parameters
+        return
+    except TypeError:
+        ours = name.removesuffix("_score").removeprefix("binary_").removeprefix("multiclass_")
+        named = f"metric={ours!r}" if ours in _REGISTER else f"one of {sorted(_REGISTER)}"
+        raise TypeError(
+            f"metric={name} cannot be called with one argument. A metric here takes a table, a "
+            f"ConfusionMatrix, and not y_true and y_pred; pass such a function, or {named}."
+        ) from None

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastmetrics.labels import Classes
+from fastmetrics.labels.classes import Classes
 from fastmetrics.runtime.alerts import warn
 from fastmetrics.tables.tally import Tally
 
@@ -31,11 +31,18 @@ def grades_of(tally: Tally) -> np.ndarray:
             grades[on_scale] = numbers - numbers[labels.size // 2]
         if not tally.derived:
             _check_numbers(classes, labels, grades[on_scale])
+        if labels.dtype.kind != "i":
+            grades = unit_scaled(grades)
     else:
         grades[on_scale] = np.arange(labels.size)
         if not tally.derived:
             _check_declared(tally, labels)
     return grades
+
+
+def unit_scaled(values: np.ndarray) -> np.ndarray:
+    """Bring the largest value near 1, exactly: kappa stays as it is, and products in range."""
+    return np.ldexp(values, -np.frexp(abs(values).max(initial=0))[1])
 
 
 def _check_numbers(classes: Classes, labels: np.ndarray, grades: np.ndarray) -> None:

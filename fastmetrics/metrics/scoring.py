@@ -12,6 +12,7 @@ from fastmetrics.inputs.rows import NAN_POLICIES, Axis, NanPolicy, read_rows
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
 from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.counting import count_margins
+from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.short import count_if_short
 from fastmetrics.tables.sources import check_not_empty, count_any
 from fastmetrics.tables.tally import Tally, tally_of
@@ -54,7 +55,9 @@ def score(
         else:
             rows = read_rows(y_true, y_pred, **options)
             check_not_empty(rows.samples)
-            tally, origin = tally_of(*count_margins(rows)), rows.origin
+            table = count_margins(rows)
+            check_labels_overlap(table)
+            tally, origin = tally_of(table.store, table.classes), rows.origin
     with np.errstate(divide="ignore", invalid="ignore"):
         result = formula(tally)
     per_class = result.ndim == tally.tp.ndim

@@ -51,3 +51,15 @@ def from_bfloat_bits(values: Array) -> Array:
 def widen_bfloat(values: Array) -> Array:
     """Turn bfloat16, which travels as raw bytes because NumPy lacks it, into float32."""
     return from_bfloat_bits(values) if values.dtype.kind == "V" else values
+
+
+def rounded_to(values: np.ndarray, dtype_name: str) -> np.ndarray:
+    """Round float64 values to the nearest that a narrower float holds. Other dtypes keep them."""
+    if dtype_name not in ("float32", "float16", "bfloat16"):
+        return values
+    with np.errstate(over="ignore"):
+        if dtype_name != "bfloat16":
+            return values.astype(dtype_name).astype(np.float64)
+        bits = values.astype(np.float32).view(np.uint32)
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return from_bfloat_bits(nearest_even.astype(np.uint16)).astype(np.float64)

@@ -62,8 +62,10 @@ progress : bool
 """,
     "thresholds": """
 thresholds : Thresholds, optional
-    How to turn one output a row into a class. By default it is rounded, within the range of
-    the true labels; several outputs a row give the class of the largest.
+    How to turn one output a row into a class. By default a probability is cut at 0.5, and a
+    grade is rounded. Several outputs a row give the class of the largest.
+labels : sequence, optional
+    The model's classes or grades, for an evaluation set that lacks some of them.
 """,
     "score": """
 Returns

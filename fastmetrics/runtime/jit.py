@@ -1,13 +1,14 @@
 """Compile a kernel on first use, for exactly one signature, and cache it on disk."""
 
-import zlib
 from collections.abc import Callable
 from functools import cache, wraps
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba import types
+from numba.core.registry import cpu_target
 
 Kernel = Callable[..., Any]
 
@@ -33,17 +34,20 @@ def writes(dtype: Any, ndim: int = 1) -> Any:
 
 @cache
 def _build_tag() -> str:
+    """Name all that the machine code depends on, besides the kernel's own file."""
     package = Path(__file__).parents[1]
     sources = b"".join(path.read_bytes() for name in _INLINED for path in package.glob(name))
-    return f"{zlib.crc32(sources):08x}{'_checked' if numba.config.BOUNDSCHECK else ''}"
+    processor_and_features = cpu_target.target_context.codegen().magic_tuple()
+    compiler = numba.__version__, processor_and_features, bool(numba.config.BOUNDSCHECK)
+    return blake2b(sources + repr(compiler).encode(), digest_size=8).hexdigest()
 
 
 def compile_kernel(
     function: Kernel, signature: Any, variant: str = "", *, callback: bool = False
 ) -> Any:
     """Compile ``function`` now; a ``callback`` is called from other kernels by its address."""
-    # One cache file per variant: processes that add different signatures to a shared cache
-    # index at the same moment can leave it pointing at each other's machine code.
+    # One cache file per variant and processor: processes that add different entries to a shared
+    # cache index at the same moment can leave it pointing at each other's machine code.
     function.__qualname__ = f"{function.__name__}_{variant}_{_build_tag()}"
     options: dict[str, Any] = {"error_model": "numpy"}
     if callback:

@@ -10,6 +10,9 @@ MAX_CUT_CLASSES = 1024
 # Weights inside this range can be summed and told from zero without overflow or underflow.
 MIN_WEIGHT = 1e-280
 MAX_WEIGHT = 1e280
+MAX_TOTAL_WEIGHT = 1e300
+# From here on float64 skips integers, so formulas must give counts the care that weights get.
+MAX_EXACT_COUNT = 1 << 53
 
 
 def too_many_labels(argument: str) -> ValueError:

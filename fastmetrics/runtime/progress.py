@@ -9,7 +9,8 @@ DELAY = 2.0
 
 
 def _watched() -> bool:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    get_shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    shell = get_shell() if get_shell else None
     return hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
 
 

@@ -4,6 +4,7 @@ Numba's own parallel layers abort on concurrent calls or after a fork, so they a
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -11,14 +12,6 @@ from functools import cache
 from typing import TypeVar
 
 Task = TypeVar("Task")
-
-
-def thread_count() -> int:
-    """Return the cores this process may use, capped by OMP_NUM_THREADS (which joblib sets)."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(cap)) if cap.isdigit() and int(cap) else cores
 
 
 @cache
@@ -38,13 +31,17 @@ def run_tasks(
     ``work`` yields between short steps. An exception in any worker, Ctrl-C included, stops the
     others at their next step. The caller is worker 0, so nested calls cannot deadlock.
     """
-    queue = iter(list(tasks))
+    queue = deque(tasks)  # unlike an iterator, safe to share without the GIL
     stopped = False
 
     def drain(worker: int) -> None:
         nonlocal stopped
         try:
-            for task in queue:
+            while True:
+                try:
+                    task = queue.popleft()
+                except IndexError:
+                    return
                 for _ in work(task, worker):
                     if stopped:
                         return

@@ -1,13 +1,14 @@
 """Turn rows into a labelled table."""
 
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends.protocol import Codebook
 from fastmetrics.inputs.rows import Grouping, Rows
-from fastmetrics.labels import Classes, join, positions, same_labels, sorted_distinct
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.values import join, positions, same_labels, sorted_distinct
 from fastmetrics.tables.joint import (
     Joint,
     count_joint,
@@ -20,7 +21,6 @@ from fastmetrics.tables.stores import (
     Cells,
     Dense,
     MarginsOnly,
-    Store,
     check_margins_size,
     store_cells,
 )
@@ -88,16 +88,16 @@ def count_table(rows: Rows) -> Table:
         value = np.zeros(0, np.int64 if rows.weights is None else np.float64)
         batch = (*rows.batch, *[0] * len(rows.groupings))
         store = store_cells(batch, classes.labels.size, Cells(_NO_KEYS, _NO_KEYS, _NO_KEYS, value))
-        return Table(store, classes, rows.models, _NO_KEYS if rows.groupings else None)
+        groups = _NO_KEYS if rows.groupings else None
+        return Table(store, classes, rows.models, groups, rows.samples)
     return table_of(count_joint(rows))
 
 
-def count_margins(rows: Rows) -> tuple[Store | MarginsOnly, Classes]:
+def count_margins(rows: Rows) -> Table:
     """Count no more than the hits, misses and false alarms, where that is quicker."""
     joint = count_joint(rows, margins_suffice=True) if prod(rows.batch) else None
     if joint is None or joint.layout != "margins":
-        table = count_table(rows) if joint is None else table_of(joint)
-        return table.store, table.classes
+        return count_table(rows) if joint is None else table_of(joint)
     by_code = joint.counts.values.transpose(2, 1, 0)
     used = (by_code[0] + by_code[1] + by_code[2]).any(axis=1)
     classes, place = name_classes(joint.rows, joint.job.books[0], used)
@@ -107,7 +107,8 @@ def count_margins(rows: Rows) -> tuple[Store | MarginsOnly, Classes]:
         by_code, counted = np.zeros((3, size, joint.job.tables), by_code.dtype), by_code
         by_code[:, place[used]] = counted[:, used]
     by_class = without_traces(np.ascontiguousarray(by_code[:, :size]))
-    return MarginsOnly(by_class.reshape(3, size, *rows.batch)), classes
+    store: Any = MarginsOnly(by_class.reshape(3, size, *rows.batch))
+    return Table(store, classes, rows.models, None, rows.samples)
 
 
 def _unmoved(place: np.ndarray, size: int) -> bool:
@@ -139,7 +140,8 @@ def label_joint(joint: Joint) -> tuple[Table, list[np.ndarray]]:
                 counts = np.zeros((len(counts), size, size), counts.dtype)
                 counts[:, place[codes, None], place[codes]] = counted[:, codes[:, None], codes]
             counts = without_traces(np.ascontiguousarray(counts[:, :size, :size]))
-            return Table(Dense(counts.reshape(*batch, size, size)), classes, rows.models), [place]
+            dense = Dense(counts.reshape(*batch, size, size))
+            return Table(dense, classes, rows.models, None, rows.samples), [place]
     if index is None:
         values = values.ravel()
         index = np.flatnonzero(values != 0)
@@ -157,4 +159,5 @@ def label_joint(joint: Joint) -> tuple[Table, list[np.ndarray]]:
         batch, classes.labels.size, Cells(table, true, predicted, without_traces(values))
     )
     groups = named[0].labels if named else None
-    return Table(store, classes, rows.models, groups), [*(n.place for n in named), place]
+    labelled = Table(store, classes, rows.models, groups, rows.samples)
+    return labelled, [*(n.place for n in named), place]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics import stored
-from fastmetrics.labels import Classes
-from fastmetrics.tables.ready import checked_counts
+from fastmetrics.labels.classes import Classes
+from fastmetrics.tables.ready import checked_counts, rows_behind
 from fastmetrics.tables.stores import Cells, store_cells
 from fastmetrics.tables.table import Table
 
@@ -16,18 +16,19 @@ _FIELDS = ("table", "true", "predicted", "count")
 
 
 def table_to_dict(table: Table) -> dict[str, Any]:
-    classes = table.classes
-    return stored.header(_KIND) | {
+    classes, writer = table.classes, stored.LabelWriter()
+    fields = {
         "shape": list(table.store.batch),
-        "labels": stored.encode_labels(classes.labels),
-        "orders": [stored.encode_labels(order) for order in classes.orders],
+        "labels": writer.labels(classes.labels),
+        "orders": [writer.labels(order) for order in classes.orders],
         "ordinal": classes.ordinal,
-        "ignore": stored.encode_label(classes.ignored),
-        "models": stored.encode_labels(table.models),
-        "groups": stored.encode_labels(table.groups),
+        "ignore": writer.label(classes.ignored),
+        "models": writer.labels(table.models),
+        "groups": writer.labels(table.groups),
         "weighted": table.store.dtype.kind == "f",
         "cells": {f: c.tolist() for f, c in zip(_FIELDS, table.store.cells(), strict=True)},
     }
+    return writer.header(_KIND) | fields
 
 
 def table_from_dict(form: Any) -> Table:
@@ -47,4 +48,5 @@ def table_from_dict(form: Any) -> Table:
         if any(n is not None and n.size != batch[a] for a, n in ((0, models), (-1, groups))):
             raise IndexError("the names do not fit the shape")
         cells = Cells(table, true, predicted, counts.astype(float) if form["weighted"] else counts)
-        return Table(store_cells(batch, labels.size, cells), classes, models, groups)
+        store = store_cells(batch, labels.size, cells)
+        return Table(store, classes, models, groups, rows_behind(cells.value))

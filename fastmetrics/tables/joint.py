@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics.backends.protocol import Codebook, Counts, Job, Layout, Strays
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.labels import canonical
+from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import Array, on_gpu, to_host, widen_bfloat
 from fastmetrics.runtime.limits import (
     MAX_LABELS,
@@ -133,7 +133,8 @@ def undeclared(argument: str, found: np.ndarray, rows: Rows) -> ValueError:
     listed = np.array2string(rows.declared, separator=", ", threshold=12)
     return ValueError(
         f"{argument} holds {found.tolist()[0]!r}, which is not in labels={listed}. "
-        "Add it to labels, or drop the rows where it is true with ignore=."
+        "List every class in labels=, so that every row counts; to score only some classes, pick "
+        "their values from average=None."
     )
 
 
@@ -152,9 +153,13 @@ def _mend_or_refuse(rows: Rows, job: Job, run: int, row: int, column: int) -> Ro
         )
     if value is None:
         where = f" in row {row}" if rows.sample_axes == 1 and rows.truth.ndim == 1 else ""
-        raise ValueError(
-            f'{names[column]} has a missing value{where}. Pass nan_policy="omit" to drop such rows.'
-        )
+        mend = 'Pass nan_policy="omit" to drop such rows.'
+        if column >= job.truth and (marks := rows.space.missing_marks):
+            mend += (
+                f" The text {' or '.join(map(repr, marks))} is read as missing; if it is a class, "
+                "list every class in labels=."
+            )
+        raise ValueError(f"{names[column]} has a missing value{where}. {mend}")
     if column < job.truth:
         return rows.by_vocabulary(names[column])
     if isinstance(value, float):

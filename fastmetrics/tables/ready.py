@@ -7,9 +7,17 @@ import numpy as np
 from fastmetrics.inputs.containers import is_frame, read_column
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.origin import Origin
-from fastmetrics.labels import Classes, join, positions, read_labels
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.spelling import marks_missing
+from fastmetrics.labels.values import join, positions, read_labels
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
-from fastmetrics.runtime.limits import MAX_WEIGHT
+from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
+from fastmetrics.tables.crosstabs import (
+    check_crosstab_has_no_totals,
+    check_no_totals,
+    check_truth_in_rows,
+)
+from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.stores import Cells, Dense, store_cells
 from fastmetrics.tables.table import Table
 
@@ -29,22 +37,28 @@ def read_table(counts: Any, labels: Any) -> tuple[Table, Origin | None]:
     if declared is not None and declared.size != size:
         raise ValueError(f"labels lists {declared.size} classes, but counts has {size}.")
     if declared is None:
-        return Table(Dense(values), Classes(np.arange(size))), column.origin
-    return Table(Dense(values), Classes.arrange(declared, (declared,))), column.origin
+        check_no_totals(values)
+        classes = Classes(np.arange(size))
+    else:
+        classes = Classes.arrange(declared, (declared,))
+    return Table(Dense(values), classes, rows=rows_behind(values)), column.origin
+
+
+def rows_behind(counts: np.ndarray) -> int:
+    """Bound the rows in any one table. Sums of weights do not tell, and count as a single row."""
+    return int(counts.sum()) if counts.dtype.kind == "i" else 1
 
 
 def checked_counts(values: np.ndarray) -> np.ndarray:
     """Return a copy: int64 if all are whole numbers, and float64 otherwise."""
-    invalid = ~((values >= 0) & (values.astype(np.float64) <= MAX_WEIGHT))
+    invalid = ~((values >= 0) & (values.astype(np.float64) <= MAX_TOTAL_WEIGHT))
     if invalid.any():
         raise ValueError(
             f"counts holds {values[invalid][0]}; counts must be finite and not negative "
             "(fill empty cells with 0)."
         )
     whole = values.dtype.kind != "f" or (values == np.floor(values)).all()
-    fits = (
-        values.sum(dtype=np.float64) < 2**53
-    )  # past that, formulas need the care that weights get
+    fits = values.sum(dtype=np.float64) < MAX_EXACT_COUNT
     return np.array(values, np.int64 if whole and fits else np.float64, order="C")
 
 
@@ -59,11 +73,17 @@ def _read_crosstab(frame: Any, declared: np.ndarray | None) -> Table:
         read_labels(frame.index, "counts.index"),
         read_labels(frame.columns, "counts.columns"),
     )
-    totalled = true.tolist()[-1:] == predicted.tolist()[-1:] == ["All"]
-    if totalled and np.allclose(values[:-1].sum(0), values[-1]):
-        raise ValueError("counts ends in a row of totals, 'All'; build it with margins=False.")
+    check_truth_in_rows(frame.index.name, frame.columns.name)
     axes = [axis for axis in (frame.index, frame.columns) if getattr(axis, "ordered", False)]
     orders = [read_labels(a.categories) for a in axes] if declared is None else [declared]
+    if declared is None:
+        check_crosstab_has_no_totals(values, true.tolist(), predicted.tolist())
+    for label in set(join([true, predicted]).tolist()).difference(*(o.tolist() for o in orders)):
+        if isinstance(label, str) and marks_missing(label):
+            raise ValueError(
+                f"counts has the class {label!r}, which is read as a missing value. Drop its row "
+                "and column; or, if it is a class, list every class in labels=."
+            )
     classes = Classes.arrange(join([true, predicted]), orders, bool(axes))
     if declared is not None and classes.labels.size > declared.size:
         raise ValueError(f"counts has the class {classes.labels[-1]!r}, which is not in labels.")
@@ -74,4 +94,7 @@ def _read_crosstab(frame: Any, declared: np.ndarray | None) -> Table:
         positions(predicted, classes.labels)[columns],
         values[rows, columns],
     )
-    return Table(store_cells((), classes.labels.size, cells), classes)
+    table = Table(store_cells((), classes.labels.size, cells), classes, rows=rows_behind(values))
+    # A crosstab is no passing batch, so a class that repeats at all is evidence enough.
+    check_labels_overlap(table, rows_per_label=0 if values.dtype.kind == "f" else 2)
+    return table

@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics.backends.cpu.short import SHORT_LABELS, SHORT_ROWS, count_short
 from fastmetrics.inputs.containers import instance_of
 from fastmetrics.inputs.origin import Origin
-from fastmetrics.labels import Classes
+from fastmetrics.labels.classes import Classes
 from fastmetrics.tables.stores import Dense
 from fastmetrics.tables.table import Table
 
@@ -50,7 +50,8 @@ def count_if_short(
         return None
     size = used.bit_count()
     counts = np.ndarray((size, size), _INT64, buffer).copy()
-    return Table(Dense(counts), _classes(used, booleans == 2, declared > 0, ignore)), origin
+    classes = _classes(used, booleans == 2, declared > 0, ignore)
+    return Table(Dense(counts), classes, None, None, y_true.size), origin
 
 
 def _widened(values: np.ndarray) -> np.ndarray | None:

@@ -1,6 +1,6 @@
 """A store with its axes named, and how such tables are added and picked from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
 from operator import index as as_index
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.labels import (
-    Classes,
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.values import (
     canonical,
     join,
     label_array,
@@ -17,6 +17,7 @@ from fastmetrics.labels import (
     same_labels,
     sorted_distinct,
 )
+from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
 from fastmetrics.tables.stores import Cells, Dense, Shape, Sparse, Store, store_cells
 
 _FEW_CLASSES = 64
@@ -28,9 +29,31 @@ class Table:
     classes: Classes
     models: np.ndarray | None = None  # names the first batch axis
     groups: np.ndarray | None = None  # names the last
+    rows: int = 0  # no table of the batch was counted from more
 
 
 def add(a: Table, b: Table) -> Table:
+    total = _add_counts(a, b)
+    total.rows = a.rows + b.rows
+    return total if total.rows < MAX_EXACT_COUNT else _kept_in_range(total)
+
+
+def _kept_in_range(table: Table) -> Table:
+    """Hold counts as weights once they are too large for exact arithmetic, before they overflow."""
+    cells = table.store.cells()
+    largest = np.bincount(cells.table, cells.value).max(initial=0)
+    if largest > MAX_TOTAL_WEIGHT:
+        raise ValueError(f"The tables' weights total more than the limit, {MAX_TOTAL_WEIGHT}.")
+    if table.store.dtype.kind == "f":
+        return replace(table, rows=MAX_EXACT_COUNT)
+    if largest < MAX_EXACT_COUNT:
+        return replace(table, rows=int(largest))
+    weights = cells._replace(value=cells.value.astype(np.float64))
+    store = store_cells(table.store.batch, table.store.size, weights)
+    return replace(table, store=store, rows=MAX_EXACT_COUNT)
+
+
+def _add_counts(a: Table, b: Table) -> Table:
     first, second = a.store, b.store
     if (
         type(first) is Dense
@@ -151,7 +174,7 @@ def pick(table: Table, key: Any) -> Table:
             names[axis] = names[axis][chosen] if chosen.ndim else None
     models = None if table.models is None else names[0]
     groups = None if table.groups is None else names[-1]
-    return Table(take_tables(store, np.asarray(numbers)), table.classes, models, groups)
+    return Table(take_tables(store, np.asarray(numbers)), table.classes, models, groups, table.rows)
 
 
 def _positions_on_axis(entry: Any, length: int, names: np.ndarray | None) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.labels import Classes
+from fastmetrics.labels.classes import Classes
 from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.tables.stores import Cost
 

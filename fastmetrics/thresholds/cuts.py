@@ -11,7 +11,9 @@ from fastmetrics.display.sheets import Columns, Displayed, Sheet, excerpt, label
 from fastmetrics.inputs.containers import read_column
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.origin import deliver
-from fastmetrics.labels import read_labels
+from fastmetrics.inputs.scores import may_be_rounded
+from fastmetrics.inputs.sequences import too_close_for_floats
+from fastmetrics.labels.values import read_labels
 from fastmetrics.runtime.arrays import namespace, on_gpu, read_only, to_host, widen_bfloat
 
 
@@ -39,7 +41,10 @@ class Thresholds(Displayed):
     score: float | None = None
 
     def __post_init__(self) -> None:
-        cuts = to_host(widen_bfloat(as_numbers(read_column(self.cuts, "cuts")))).astype(np.float64)
+        column = read_column(self.cuts, "cuts")
+        cuts = to_host(widen_bfloat(as_numbers(column))).astype(np.float64)
+        if (rounded := may_be_rounded(column)) is not None and rounded.any():
+            raise too_close_for_floats("cuts")
         labels = read_labels(self.labels)
         if cuts.shape != (labels.size - 1,):
             raise ValueError(
@@ -64,22 +69,28 @@ class Thresholds(Displayed):
                 )
             xp = namespace(scores)
             steps = np.searchsorted(xp.asarray(self.cuts), scores.ravel(), side="right")
+            if (rounded := may_be_rounded(column)) is not None:
+                on_a_cut = steps != np.searchsorted(xp.asarray(self.cuts), scores.ravel())
+                if (rounded.ravel() & on_a_cut).any():
+                    raise too_close_for_floats("y_score")
             labels = xp.asarray(self.labels).take(steps).reshape(scores.shape)
             return deliver(labels, column.origin if numeric else None)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            self.to_dict() == other.to_dict() if isinstance(other, Thresholds) else NotImplemented
-        )
+        if not isinstance(other, Thresholds):
+            return NotImplemented
+        mine, theirs = ((x.cuts.tolist(), x.labels.tolist(), x.score) for x in (self, other))
+        return mine == theirs
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Thresholds, (self.cuts, self.labels, self.score)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the JSON-ready form to store, which `from_dict` rebuilds."""
-        fields = {"cuts": self.cuts.tolist(), "labels": stored.encode_labels(self.labels)}
+        writer = stored.LabelWriter()
+        fields = {"cuts": self.cuts.tolist(), "labels": writer.labels(self.labels)}
         score = None if self.score is None else stored.encode_numbers(self.score)
-        return stored.header("Thresholds") | fields | {"score": score}
+        return writer.header("Thresholds") | fields | {"score": score}
 
     @staticmethod
     def from_dict(form: dict[str, Any]) -> "Thresholds":

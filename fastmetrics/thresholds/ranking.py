@@ -26,6 +26,7 @@ class Ranked(NamedTuple):
     starts: Array  # the first row of each distinct score
     scores: Array  # the distinct scores, in float64
     origin: Origin | None
+    score_dtype: str  # in which the user holds them
 
 
 def rank_rows(y_true: Any, y_score: Any, **options: Any) -> Ranked:
@@ -66,7 +67,9 @@ def rank_rows(y_true: Any, y_score: Any, **options: Any) -> Ranked:
         starts = run_starts(scores)
         weights = None if weights is None else weights.take(order).astype(np.float64, copy=False)
         distinct = scores if starts.size == scores.size else scores[starts]
-        return Ranked(perfect, classes.take(order), weights, starts, distinct, rows.origin)
+        return Ranked(
+            perfect, classes.take(order), weights, starts, distinct, rows.origin, rows.score_dtype
+        )
 
 
 def _check_finite(lowest: float, highest: float) -> None:

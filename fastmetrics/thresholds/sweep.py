@@ -10,12 +10,14 @@ from fastmetrics.backends import backend_of
 from fastmetrics.confusion import ConfusionMatrix, InnerMatrix, wrap
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.labels import Classes, canonical, join, label_array
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.values import canonical, join, label_array
 from fastmetrics.metrics.averaging import check_positive, find_positive
 from fastmetrics.metrics.register import Metric
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu, to_host
+from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.threads import run_tasks, thread_count
+from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.stores import Cells, Cost, Dense, Shape
 from fastmetrics.tables.table import Table
 from fastmetrics.thresholds.ranking import Ranked, rank_rows

@@ -14,7 +14,7 @@ from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa
 from fastmetrics.metrics.disagreement import check_weights, cost_matrix
 from fastmetrics.metrics.register import Metric, resolve_metric
 from fastmetrics.metrics.scales import grades_of
-from fastmetrics.runtime.arrays import Array, namespace, to_host
+from fastmetrics.runtime.arrays import namespace, rounded_to, to_host
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.tables.stores import Dense
 from fastmetrics.tables.table import Table
@@ -22,6 +22,14 @@ from fastmetrics.thresholds.cuts import Thresholds
 from fastmetrics.thresholds.ordinal import best_cuts
 from fastmetrics.thresholds.ranking import Ranked, rank_rows
 from fastmetrics.thresholds.sweep import best_table, true_labels, two_class_sweep
+
+# The significant bits and the least normal number of each float.
+_PRECISION = {
+    "float64": (53, 2.0**-1022),
+    "float32": (24, 2.0**-126),
+    "float16": (11, 2.0**-14),
+    "bfloat16": (8, 2.0**-126),
+}
 
 
 @documented
@@ -102,7 +110,7 @@ def _tune_two(ranked: Ranked, metric: Metric, pos_label: Any) -> Thresholds:
     metric(InnerMatrix(Table(Dense(np.eye(2, dtype=np.int64)), classes), derived=False))
     position, score = best_table(sweep, classes, metric)
     labels = classes.labels[[1 - positive, positive]]
-    return Thresholds(_cuts_below(ranked.scores, np.array([position])), labels, score)
+    return Thresholds(_cuts_below(ranked, np.array([position])), labels, score)
 
 
 def _tune_grades(
@@ -119,14 +127,25 @@ def _tune_grades(
     with backend_of(ranked.scores).activate():
         classes, row_weights, starts = map(to_host, ranked[1:4])
     positions, score = best_cuts(classes, row_weights, starts, costs, sizes)
-    return Thresholds(_cuts_below(ranked.scores, positions), labels[on_scale], score)
+    return Thresholds(_cuts_below(ranked, positions), labels[on_scale], score)
 
 
-def _cuts_below(scores: Array, positions: np.ndarray) -> np.ndarray:
-    """Place a cut just below each of these distinct scores; past the end, just above the last."""
+def _cuts_below(ranked: Ranked, positions: np.ndarray) -> np.ndarray:
+    """Place a cut just below each of these distinct scores; past the end, just above the last.
+
+    The scores' own dtype holds each cut, since most libraries round to it before they compare.
+    """
+    scores, dtype = ranked.scores, ranked.score_dtype
     neighbours = np.stack([positions - 1, positions]).clip(0, scores.size - 1)
     with backend_of(scores).activate():
         below, above = to_host(scores[namespace(scores).asarray(neighbours)])
-    midway = below / 2 + above / 2
+    midway = rounded_to(below / 2 + above / 2, dtype)
     cuts = np.where((below < midway) & (midway <= above), midway, above)
-    return np.where(positions == scores.size, np.nextafter(above, np.inf), cuts)
+    return np.where(positions == scores.size, _next_up(above, dtype), cuts)
+
+
+def _next_up(values: np.ndarray, dtype: str) -> np.ndarray:
+    """Return the next number that the dtype holds, but none so small that it may be read as 0."""
+    bits, least_normal = _PRECISION.get(dtype, _PRECISION["float64"])
+    step = np.ldexp(1.0, np.frexp(values)[1] - bits) * (values != 0)
+    return values + np.maximum(step, least_normal)

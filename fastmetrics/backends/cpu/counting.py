@@ -11,8 +11,9 @@ from fastmetrics.backends.cpu.hashing import empty_table
 from fastmetrics.backends.cpu.tiles import TILE, job_arguments
 from fastmetrics.backends.protocol import MISSING, STRIDE, Counts, Job, Layout, Strays
 from fastmetrics.backends.sums import merge_equal
+from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.limits import MAX_LABELS
-from fastmetrics.runtime.threads import run_tasks, thread_count
+from fastmetrics.runtime.threads import run_tasks
 
 Span = tuple[int, int, int, int]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import float32, float64, int64, uint32
+from numba import float32, float64, int32, int64, uint32
 
 from fastmetrics.backends.protocol import DTYPES, IRREGULAR, MISSING
 from fastmetrics.runtime.intrinsics import array_at, read, reinterpret, swap_bytes
@@ -25,7 +25,9 @@ def prepare(code: int, for_weights: bool) -> None:
     width, swapped = dtype.itemsize, not dtype.isnative
     is_bool, is_bfloat, is_float = dtype.kind == "b", dtype.kind == "V", dtype.kind in "fV"
     is_half, is_uint64 = dtype.kind == "f" and width == 2, dtype.kind == "u" and width == 8
-    as_bits = is_bool or is_bfloat or is_half
+    is_single_weight = for_weights and dtype.kind == "f" and width == 4
+    # Subnormal floats are built from integers, since PyTorch can set a thread to read them as 0.
+    as_bits = is_bool or is_bfloat or is_half or is_single_weight
     stored = np.dtype(f"u{width}" if as_bits else dtype.newbyteorder("=")).type
     wide = np.float64 if for_weights else np.int64
 
@@ -35,12 +37,17 @@ def prepare(code: int, for_weights: bool) -> None:
             native = swap_bytes(raw) if swapped else raw
             if is_bool:
                 value = int64(native != 0)
-            elif is_bfloat:
-                value = reinterpret(uint32(native << 16), float32)
             elif is_half:
-                bits = ((native & 0x8000) << 16) | ((native & 0x7FFF) << 13)
+                bits = ((native & 0x7FFF) << 13) + ((127 - 15) << 23)
                 special = 0x7F800000 if native & 0x7C00 == 0x7C00 else 0
-                value = reinterpret(uint32(bits | special), float32) * 2.0**112
+                normal = reinterpret(uint32(bits | special), float32)
+                size = normal if native & 0x7C00 else float32(native & 0x3FF) * float32(2.0**-24)
+                value = -size if native & 0x8000 else size
+            elif is_bfloat or is_single_weight:
+                bits = uint32(native << 16 if is_bfloat else native)
+                tiny = float64(int32(bits & 0x7FFFFF)) * 2.0**-149
+                signed = -tiny if bits >> 31 else tiny
+                value = float64(reinterpret(bits, float32)) if bits & 0x7F800000 else signed
             else:
                 value = native
             if for_weights:

@@ -1,17 +1,16 @@
-"""What a label is, and how sets of labels are ordered and joined."""
+"""The one Python value that stands for each label, and arrays of such values."""
 
-import graphlib
 from collections import Counter
 from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
-from dataclasses import dataclass
+from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.runtime.arrays import run_starts
+from fastmetrics.labels.times import canonical_time, in_time_order
+from fastmetrics.runtime.arrays import rounded_to, run_starts
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
 
@@ -28,23 +27,56 @@ def canonical(value: Any) -> Any:
         if abs(value) != float("inf") and value == int(value):
             return int(value)
         return float(str(value))  # through text, so that a float32 0.1 is the 0.1 users type
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        unit = "M8[us]" if isinstance(value, np.datetime64) else "m8[us]"
-        coarse = value.astype(unit)
-        return coarse.item() if coarse == value or np.isnat(value) else value
+    if isinstance(value, datetime | timedelta | np.datetime64 | np.timedelta64):
+        return canonical_time(value)
     if isinstance(value, bytes):
         return value.decode()
+    if isinstance(value, tuple):
+        return tuple(map(canonical, value))
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return canonical(value[()])
+    if hasattr(value, "as_py"):  # an Arrow scalar
+        dtype_name = {"float": "float32", "halffloat": "float16"}.get(str(value.type), "")
+        return as_typed(canonical(value.as_py()), dtype_name)
     if getattr(value, "ndim", None) == 0:
-        return canonical(value.item())
+        return as_typed(canonical(value.item()), _dtype_name(value))
     if isinstance(value, str):
         return str.__str__(value)
     return int(value) if isinstance(value, int) else value
 
 
+def _dtype_name(scalar: Any) -> str:
+    return str(getattr(scalar, "dtype", "")).removeprefix("torch.")
+
+
+def as_typed(label: Any, dtype_name: str) -> Any:
+    """Return the shortest decimal that a float of this dtype would hold as ``label``."""
+    if not isinstance(label, float):
+        return label
+    if dtype_name in ("float32", "float16"):
+        return float(str(np.dtype(dtype_name).type(label)))
+    if dtype_name != "bfloat16":
+        return label
+    decimals = np.array([float(f"{label:.{digits}g}") for digits in range(1, 18)])
+    return decimals[np.argmax(rounded_to(decimals, dtype_name) == label)].item()
+
+
 def kind_of(label: Any) -> str:
+    """Name a label's kind. Labels of two kinds can never be equal."""
     if isinstance(label, int | float):
         return "numbers"
+    if isinstance(label, datetime | np.datetime64):
+        return "times with a zone" if getattr(label, "tzinfo", None) else "times with no zone"
+    if isinstance(label, timedelta | np.timedelta64):
+        return "durations"
     return "text" if isinstance(label, str) else f"{type(label).__name__} objects"
+
+
+def python_values(values: Any) -> list[Any]:
+    """List the items of a short sequence, without widening its floats."""
+    if hasattr(values, "to_numpy") and (array := np.asarray(values)).dtype.kind == "f":
+        return list(array)
+    return values.to_pylist() if hasattr(values, "to_pylist") else list(values)
 
 
 def label_array(labels: Sequence[Any]) -> np.ndarray:
@@ -60,6 +92,11 @@ def label_array(labels: Sequence[Any]) -> np.ndarray:
     return np.fromiter(labels, object, len(labels))
 
 
+def is_single_label(value: Any) -> bool:
+    """Whether a canonical value is neither missing nor a container of labels."""
+    return value is not None and (isinstance(value, str | tuple) or not isinstance(value, Sized))
+
+
 def read_labels(labels: Any, argument: str = "labels") -> np.ndarray:
     """Check a user's list of labels, and keep its order."""
     if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
@@ -73,10 +110,10 @@ def read_labels(labels: Any, argument: str = "labels") -> np.ndarray:
         ordered = np.sort(array)
         repeated = ordered[1:][ordered[1:] == ordered[:-1]].tolist()
     else:
-        values = labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
+        values = python_values(labels)
         if not set(map(type, values)) <= {int, str}:
             values = list(map(canonical, values))
-            if any(v is None or (hasattr(v, "__len__") and not isinstance(v, str)) for v in values):
+            if not all(map(is_single_label, values)):
                 raise ValueError(f"{argument} must be a flat sequence with no missing values.")
         array = label_array(values)
         repeated = [Counter(values).most_common(1)[0][0]] if len(set(values)) < len(values) else []
@@ -122,76 +159,7 @@ def sorted_distinct(labels: np.ndarray, argument: str, last: Any = None) -> np.n
         found = " and ".join(f"{kind} ({label!r})" for kind, label in examples.items())
         raise TypeError(f"{argument} mixes {found}; convert all labels to one type.")
     try:
-        in_order = sorted(distinct, key=lambda label: (kind_of(label) not in examples, label))
+        in_order = sorted(distinct, key=lambda x: (kind_of(x) not in examples, in_time_order(x)))
     except TypeError:
         in_order = sorted(distinct, key=repr)
     return label_array(in_order)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Classes:
-    """The labels of a table's class axis, and what the user said of their order."""
-
-    labels: np.ndarray
-    orders: tuple[np.ndarray, ...] = ()  # each declared order, kept apart so that sums associate
-    ordinal: bool = False  # an ordered categorical or an Enum declared one
-    ignored: Any = None
-
-    @staticmethod
-    def arrange(
-        occurring: np.ndarray,
-        orders: Sequence[np.ndarray] = (),
-        ordinal: bool = False,
-        ignored: Any = None,
-    ) -> "Classes":
-        """Put declared labels first, in their order, and the others after them, sorted."""
-        argument = "y_true with y_pred"
-        if not orders:
-            return Classes(sorted_distinct(occurring, argument, ignored), (), ordinal, ignored)
-        distinct: list[np.ndarray] = []
-        for order in orders:
-            if not any(same_labels(order, other) for other in distinct):
-                distinct.append(order)
-        labels = distinct[0] if len(distinct) == 1 else _merge_orders(distinct)
-        others = occurring[positions(occurring, labels) < 0]
-        if others.size:
-            labels = join([labels, sorted_distinct(others, argument, ignored)])
-        if labels.dtype == object and len(set(map(type, labels.tolist()))) > 1:
-            sorted_distinct(labels, argument, ignored)  # refuses labels of mixed kinds
-        return Classes(labels, tuple(distinct), ordinal, ignored)
-
-    def __or__(self, other: "Classes") -> "Classes":
-        if None not in (self.ignored, other.ignored) and self.ignored != other.ignored:
-            raise ValueError(
-                f"One table was counted with ignore={self.ignored!r} and the other with "
-                f"ignore={other.ignored!r}; count both with the same value."
-            )
-        return Classes.arrange(
-            join([self.labels, other.labels]),
-            self.orders + other.orders,
-            self.ordinal or other.ordinal,
-            other.ignored if self.ignored is None else self.ignored,
-        )
-
-    def find(self, label: Any) -> int:
-        """Return the position of one canonical label, or -1."""
-        if label is None:
-            return -1
-        return int(positions(label_array([label]), self.labels)[0])
-
-
-def _merge_orders(orders: Sequence[np.ndarray]) -> np.ndarray:
-    everything = join(orders)
-    if everything.dtype != object and all((o[1:] > o[:-1]).all() for o in orders):
-        return sorted_distinct(everything, "labels")
-    sorter = graphlib.TopologicalSorter(dict.fromkeys(everything.tolist(), ()))
-    for order in orders:
-        for lower, higher in pairwise(order.tolist()):
-            sorter.add(higher, lower)
-    try:
-        return label_array(list(sorter.static_order()))
-    except graphlib.CycleError as cycle:
-        raise ValueError(
-            f"The declared orders of the labels conflict, around {cycle.args[1][1:]!r}; "
-            "declare one order everywhere."
-        ) from None

@@ -1,0 +1,98 @@
+"""Notice weights that count rows, as those of a GROUP BY do.
+
+An interval draws each row with its weight, so it would take a thousand counted rows for one.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.inputs.keys import KeySpace
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.runtime.arrays import Array, to_host
+from fastmetrics.tables.table import Table
+
+# Counts list each combination of labels once, or a few times if they were also split by a column
+# that was not passed. Such splits are told from weighted rows by their large weights.
+_MOST_REPEATS = 5
+_LARGE_WEIGHT = 10
+# Among many models' predictions any rows are unique, so there they must also fill this share of
+# the possible combinations.
+_LEAST_FILL = 1 / 16
+_ROWS_AT_ONCE = 1024
+
+
+class Combinations(NamedTuple):
+    """How many rows show each combination of group, truth and predictions, and their weight."""
+
+    repeats: Counter[Hashable]
+    weight: float
+    plainly_rows: bool = False
+
+    def merged(self, other: "Combinations") -> "Combinations":
+        if self.plainly_rows or other.plainly_rows:
+            return _PLAINLY_ROWS
+        return Combinations(self.repeats + other.repeats, self.weight + other.weight)
+
+
+_PLAINLY_ROWS = Combinations(Counter(), 0, plainly_rows=True)
+
+
+def could_be_counts(table: Table) -> bool:
+    """Judge from the weighted table alone, so that ordinary weights cost no pass over the rows."""
+    sums = table.store.cells().value
+    if not sums.size or (sums != np.floor(sums)).any() or sums.max() >= 2**53:
+        return False
+    groups = 1 if table.groups is None else table.groups.size
+    models = prod(table.store.batch) // groups
+    possible = groups * table.store.size ** (min(models, 64) + 1)
+    filled = models == 1 or table.rows * round(1 / _LEAST_FILL) >= possible
+    return filled and table.rows <= _MOST_REPEATS * possible
+
+
+def count_combinations(rows: Rows) -> Combinations:
+    repeats: Counter[Hashable] = Counter()
+    total = 0.0
+    columns = [(grouping.keys, grouping.space) for grouping in rows.groupings]
+    columns += [(keys, rows.space) for keys in (rows.truth, *rows.predictions)]
+    with rows.backend.activate():
+        flat = [(rows.flat(keys), space) for keys, space in columns]
+        all_weights = rows.flat(rows.weights)
+        if all_weights.size != rows.samples:
+            return _PLAINLY_ROWS
+        for start in range(0, rows.samples, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            weights = to_host(all_weights.reshape(-1)[part]).astype(np.float64)
+            labels = [row for keys, space in flat for row in _labels(keys[..., part], space)]
+            counted = (weights > 0).tolist()
+            repeats.update(row[1:] for row in zip(counted, *labels, strict=True) if row[0])
+            total += weights[weights > 0].sum()
+            whole = (weights == np.floor(weights)).all()
+            if not whole or max(repeats.values(), default=0) > _MOST_REPEATS:
+                return _PLAINLY_ROWS
+    return Combinations(repeats, total)
+
+
+def _labels(keys: Array, space: KeySpace) -> Iterator[list[Hashable]]:
+    for row in to_host(keys).reshape(-1, keys.shape[-1]).tolist():
+        yield [
+            None if key != key else key if space.vocabulary is None else space.vocabulary[int(key)]
+            for key in row
+        ]
+
+
+def check_not_counts(found: Combinations) -> None:
+    rows, most = found.repeats.total(), max(found.repeats.values(), default=0)
+    if found.plainly_rows or most > _MOST_REPEATS or found.weight == rows:
+        return
+    if most == 1 or found.weight >= _LARGE_WEIGHT * rows:
+        raise ValueError(
+            f"sample_weight looks like counts: {rows:,} rows with whole weights stand for "
+            f"{found.weight:,.0f}, and hardly repeat their labels. If they are counts, pass "
+            "fm.ConfusionMatrix(cm.counts, cm.labels), where cm is their fm.confusion_matrix; to "
+            "compare models, repeat the rows with np.repeat. If they weigh single rows, divide "
+            "them by their sum."
+        )
