@@ -122,6 +122,39 @@ def test_persisted_shuffled_and_stored_inputs(tmp_path):
         assert fm.confusion_matrix(source.y, source.m) == expected
 
 
+@pytest.mark.parametrize("step", ["sort", "merge"])
+def test_arrays_that_each_rerun_a_shuffle(step):
+    frame = pd.DataFrame({"t": TRUTH, "p": TRUTH, "key": np.arange(3000) % 50})
+    parts, keys = (dd.from_pandas(x, npartitions=6) for x in (frame, frame[["key"]][:50]))
+
+    def shuffled(method):
+        if step == "sort":
+            return parts.sort_values("key", shuffle_method=method)
+        return parts.merge(keys, on="key", broadcast=False, shuffle_method=method)
+
+    on_disk = shuffled("disk")
+    with dask.config.set(scheduler="threads"):
+        for guess in (on_disk.p.values, on_disk.p):
+            with pytest.raises(ValueError, match="Pass the columns"):
+                fm.accuracy(on_disk.t.values, guess)
+        both, kept = on_disk[["t", "p"]].values, on_disk.persist()
+        assert fm.accuracy(on_disk.t, on_disk.p) == fm.accuracy(both[:, 0], both[:, 1]) == 1
+        assert fm.accuracy(kept.t.values, kept.p.values) == 1
+    for method in ("tasks", "p2p"):
+        assert fm.accuracy(shuffled(method).t.values, shuffled(method).p.values) == 1
+
+
+def test_masks_beside_other_containers():
+    truth, guess = TRUTH.reshape(50, 60), MODELS[0].reshape(50, 60)
+    expected = (truth == guess).mean(1)
+    for other in (guess.tolist(), need("torch").tensor(guess)):
+        close(fm.accuracy(lazy(truth, 25), other, axis=1), expected)
+        close(fm.accuracy(other, lazy(truth, 25), axis=(0, 1)), expected.mean())
+    close(fm.accuracy(lazy(truth.astype(str), 25), guess.astype(str).tolist(), axis=1), expected)
+    for models in (MODELS.tolist(), need("torch").tensor(MODELS)):
+        close(fm.accuracy(lazy(TRUTH), models), (TRUTH == MODELS).mean(1))
+
+
 def test_rows_do_not_cross_the_network(client):
     def sent(dask_worker):
         return dask_worker.transfer_outgoing_bytes_total

@@ -130,3 +130,51 @@ def test_xgboost_stops_at_the_highest_kappa(objective, native):
 def test_raw_margins_take_thresholds():
     metric = lightgbm_metric("accuracy", thresholds=fm.Thresholds([0], [0, 1]))
     assert metric([0, 1], [-0.2, 0.2]) == ("accuracy", 1, True)
+
+
+@pytest.mark.parametrize("classes", [[1, 2], [-1, 1], [0, 5], [1, 2, 3], [-1, 0, 1], [10, 20, 40]])
+@pytest.mark.filterwarnings("ignore:.*eval_set.*")
+def test_lightgbm_classes_that_are_not_numbered_from_zero(classes):
+    lightgbm = need("lightgbm")
+    truth = np.array(classes)[np.minimum(GRADES, len(classes) - 1)]
+    valid = FEATURES[VALID], truth[VALID]
+    for evaluation in ({"eval_X": valid[0], "eval_y": valid[1]}, {"eval_set": [valid]}):
+        model = lightgbm.LGBMClassifier(n_estimators=15, metric="None", verbose=-1, n_jobs=1)
+        model.fit(
+            FEATURES[TRAIN], truth[TRAIN], eval_metric=lightgbm_metric("cohen_kappa"), **evaluation
+        )
+        expected = sk.cohen_kappa_score(valid[1], model.predict(valid[0]))
+        assert expected > 0.2
+        close(model.evals_result_["valid_0"]["cohen_kappa"][-1], expected)
+
+
+def test_an_evaluation_set_that_lacks_a_class():
+    outputs = np.eye(3)[:2]
+    for truth, guess in [([1, 2], outputs), ([0, 1], outputs), ([1, 1, 1], [0.1, 0.2, 0.9])]:
+        with pytest.raises(ValueError, match=r"cannot be matched.*labels=range"):
+            lightgbm_metric("accuracy")(truth, guess)
+    with pytest.raises(ValueError, match="cannot be matched"):  # numbered from 0, or not?
+        lightgbm_metric("accuracy", labels=[1, 2, 3])([1, 2], outputs)
+    assert lightgbm_metric("accuracy", labels=range(3))([0, 1], outputs)[1] == 1
+    assert lightgbm_metric("accuracy", labels=[5, 6, 7])([5, 6], outputs)[1] == 1
+    assert lightgbm_metric("accuracy")([0, 2], outputs)[1] == 0.5
+    assert xgboost_metric("accuracy")([0, 1], outputs) == 0
+    assert lightgbm_metric("recall", labels=[0, 1])([1, 1, 1], [0.1, 0.2, 0.9])[1] == 1 / 3
+    close(1 - xgboost_metric("recall")([1, 1, 1], [0.1, 0.2, 0.9]), 1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("truth", "outputs", "labels", "accuracy"),
+    [
+        ([-1, 1], [0.1, 0.9], None, 1),
+        ([1, 2], [1.2, 1.7], None, 1),
+        ([0, 0, 0], [0.1, 0.2, 0.9], None, 2 / 3),
+        ([2, 2, 2], [0.9, 2.2, 3.1], None, 1 / 3),
+        ([1, 2, 3], [0.2, 2.1, 3.9], None, 1),
+        ([1, 2, 3], [0.2, 2.1, 3.9], range(5), 1 / 3),
+        ([0, 10, 40], [4.0, 24.5, 26.5], [0, 10, 40], 1),
+    ],
+)
+def test_one_output_a_row(truth, outputs, labels, accuracy):
+    close(lightgbm_metric("accuracy", labels=labels)(truth, outputs)[1], accuracy)
+    close(1 - xgboost_metric("accuracy", labels=labels)(truth, outputs), accuracy)
