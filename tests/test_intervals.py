@@ -5,12 +5,14 @@ import json
 import sys
 from functools import partial
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 import fastmetrics as fm
 from benchmarks import coverage
+from fastmetrics.backends.cpu import sampling
 from fastmetrics.backends.cpu.resampling import binomials
 from fastmetrics.inference import drawing, smoothing
 from fastmetrics.runtime import progress
@@ -214,13 +216,34 @@ def test_an_interval_ignores_other_models_and_unused_labels():
     close([beside.low[0], beside.high[0]], [alone.low, alone.high], 0.005)
 
 
-@pytest.mark.parametrize("number", [0, 6, 14, 17, 20, 23, 25, 29])
-def test_the_default_covers(number):
-    covered, width = coverage.study(coverage.POPULATIONS[number], 150, ["smoothed"], 399)[
-        "smoothed"
-    ]
+@pytest.mark.parametrize(
+    ("number", "widest"),
+    [(0, 1.35), (6, 1.4), (14, 1.6), (17, 1.2), (20, 1.5), (23, 1.2), (25, 1.25), (30, 1.1)],
+)  # fmt: skip
+def test_the_default_covers_and_is_not_too_wide(number, widest):
+    study = coverage.study(coverage.POPULATIONS[number], 150, ["smoothed"], 399)
+    covered, width = study["smoothed"]
     assert covered >= 0.9
-    assert width < 2
+    assert width < widest
+
+
+def test_the_default_covers_with_five_clusters():
+    cells = coverage.binary(0.3, 0.85, 0.9)
+    few = coverage.Population("", fm.accuracy, cells, 2000, partial(coverage.draw_clusters, 400, 0))
+    assert coverage.study(few, 400, ["smoothed"], 399)["smoothed"][0] >= 0.94
+
+
+@pytest.mark.parametrize(("right", "rows"), [(5, 10), (21, 30), (1700, 2000)])
+def test_the_default_is_the_documented_formula(right, rows):
+    table = fm.ConfusionMatrix([[right - 1, rows - right], [0, 1]])
+    found = fm.bootstrap(table, metric="accuracy", rng=0)
+    z, estimate, mean = stats.norm.ppf(0.975), right / rows, found.distribution.mean()
+    stretch = stats.t.ppf(0.975, rows - 1) / z * (rows / (rows - 1)) ** 0.5
+    spread = abs(np.quantile(found.distribution, [0.025, 0.975]) - mean) * stretch
+    reach = abs(np.array([right, right + z * z]) / (rows + z * z) - estimate)
+    drift = np.maximum(*np.outer([2, -1], [mean - estimate, estimate - mean]))
+    ends = estimate + np.array([-1, 1]) * (drift + np.hypot(spread, reach))
+    close([found.low, found.high], ends, 1e-5)
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 5, 30, 1e6])
@@ -370,13 +393,23 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, terminal, wanted):
     assert ("resampling" in stream.getvalue()) == (terminal and wanted)
 
 
+@numba.njit
+def shortcuts(n, p, count):
+    """Return each candidate, its height, and whether the shortcut passed it or failed it."""
+    out = np.empty((count, 4))
+    for number in range(count):
+        state = sampling.stream(n, number, 0)
+        k, passes, fails = sampling._settle(state, n, p)
+        out[number] = k, sampling._candidate(state, n, p)[1], 1.0 * passes, 1.0 * fails
+    return out.T
+
+
 @pytest.mark.parametrize("n", [20, 33, 100, 999, 20_000, 10**7])
-def test_the_samplers_shortcut_bounds_the_true_masses(n):
-    for p in np.geomspace(10 / n, 0.5, 60):
-        variance, mode, law = n * p * (1 - p), int((n + 1) * p), stats.binom(n, p)
-        k = np.arange(max(mode - 3000, 0), min(mode + 3000, n) + 1)
-        k = k[abs(k - mode) < variance / 2 - 1]
-        away = abs(k - mode)
-        slack = away / variance * (((away / 3 + 0.625) * away + 1 / 6) / variance + 0.5)
-        off = law.logpmf(k) - law.logpmf(mode) + away**2 / (2 * variance)
-        assert (abs(off) <= slack + 1e-6).all()
+def test_the_samplers_shortcut_agrees_with_the_true_masses(n):
+    for p in np.geomspace(10 / n, 0.5, 12):
+        k, height, passes, fails = shortcuts(n, p, 20_000)
+        law = stats.binom(n, p)
+        room = law.logpmf(k) - law.logpmf(int((n + 1) * p)) - np.log(height)
+        assert (room[passes == 1] > -1e-6).all()
+        assert (room[fails == 1] < 1e-6).all()
+        assert (passes + fails).mean() > 0.4

@@ -61,11 +61,20 @@ def test_one_seed_draws_the_same_resamples(cupy, classes, models, options):
         run = partial(fm.bootstrap, metric=metric, n_resamples=37, rng=1, **options)
         expected = run(truth, guess)
         for name, interval in run(cupy.asarray(truth), cupy.asarray(guess)).items():
-            if models == 14:  # the CPU pools patterns where a GPU may keep rows: compare in spread
-                close(interval.estimate.get(), expected[name].estimate)
-                continue
             close(interval.distribution.get(), expected[name].distribution, 1e-10)
             close(interval.low.get(), expected[name].low, 1e-9)
+
+
+def test_rows_drawn_on_a_gpu_spread_like_the_cpus_pooled_patterns(cupy):
+    truth, guess = skewed(600, 5, models=8, accuracy=0.9)
+    run = partial(fm.bootstrap, metric=METRICS, n_resamples=3000, rng=1, stratify=True)
+    expected = run(truth, guess)
+    for name, interval in run(cupy.asarray(truth), cupy.asarray(guess)).items():
+        found, wanted = interval.distribution.get(), expected[name].distribution
+        assert not np.array_equal(found, wanted)
+        close(interval.estimate.get(), expected[name].estimate)
+        close(found.std(-1) / wanted.std(-1), np.ones(found.shape[:-1]), 0.04)
+        close((found.mean(-1) - wanted.mean(-1)) / wanted.std(-1), np.zeros(found.shape[:-1]), 0.1)
 
 
 def test_the_sampler_agrees_at_large_counts(cupy):
