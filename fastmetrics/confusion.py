@@ -1,11 +1,13 @@
 """The confusion matrix: count once, then score as often as you like."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
+from fastmetrics.counts.margins import true_negatives
 from fastmetrics.display import plots
 from fastmetrics.display.sheets import (
     Columns,
@@ -15,18 +17,16 @@ from fastmetrics.display.sheets import (
     column_sheet,
     grid_sheet,
 )
-from fastmetrics.inputs.origin import Origin, deliver
-from fastmetrics.inputs.rows import NAN_POLICIES, Axis, NanPolicy
+from fastmetrics.inputs.origin import deliver
+from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.runtime.arrays import Array, read_only
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike, Label
 from fastmetrics.tables.dicts import table_from_dict, table_to_dict
 from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.ready import read_table
-from fastmetrics.tables.short import count_if_short
 from fastmetrics.tables.sources import count_any
-from fastmetrics.tables.stores import Flattened
 from fastmetrics.tables.table import Table, add, pick
-from fastmetrics.tables.tally import Tally, tally_of, true_negatives
 
 
 class ConfusionMatrix(Displayed):
@@ -49,17 +49,15 @@ class ConfusionMatrix(Displayed):
     ([950, 80], 1100)
     """
 
-    __slots__ = ("_origin", "_table")
-    _table: Table
-    _origin: Origin | None
+    __slots__ = ("_table",)
 
     def __init__(self, counts: Any, labels: Any = None) -> None:
-        self._table, self._origin = read_table(counts, labels)
+        self._table = read_table(counts, labels)
 
     @property
     def counts(self) -> Any:
         """The cells, as (..., K, K): int64, or float64 under weights."""
-        return self._deliver(self._table.store.dense())
+        return self._deliver(self._table.counts.dense())
 
     @property
     def tp(self) -> Any:
@@ -104,41 +102,38 @@ class ConfusionMatrix(Displayed):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of `counts`, without building it."""
-        store = self._table.store
+        store = self._table.counts
         return (*store.batch, store.size, store.size)
 
     def _margins(self) -> Array:
-        store = self._table.store
+        store = self._table.counts
         return store.margins().astype(store.dtype, copy=False)
-
-    def _tally(self) -> Tally:
-        return tally_of(self._table.store, self._table.classes)
 
     def _by_class(self, values: Array) -> Any:
         return self._deliver(np.moveaxis(values, 0, -1))
 
     def _deliver(self, values: Array) -> Any:
-        return deliver(read_only(np.asarray(values)), self._origin)
+        return deliver(read_only(values) if values.ndim else values, self._table.origin)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(read_only(self._table.store.dense()), dtype, copy=copy)
+        return np.array(read_only(self._table.counts.dense()), dtype, copy=copy)
 
     def __add__(self, other: Any) -> "ConfusionMatrix":
         if isinstance(other, ConfusionMatrix):
             total = add(self._table, other._table)
             check_labels_overlap(total)
-            return wrap(total, self._origin or other._origin)
+            return wrap(total)
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     __radd__ = __add__
 
     def __getitem__(self, key: Any) -> "ConfusionMatrix":
-        return wrap(pick(self._table, key), self._origin)
+        return wrap(pick(self._table, key))
 
     def __len__(self) -> int:
-        if not self._table.store.batch:
+        if not self._table.counts.batch:
             raise TypeError("This is a single table, not a batch of them.")
-        return self._table.store.batch[0]
+        return self._table.counts.batch[0]
 
     def __iter__(self) -> Iterator["ConfusionMatrix"]:
         return map(self.__getitem__, range(len(self)))
@@ -150,14 +145,14 @@ class ConfusionMatrix(Displayed):
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
         mine, theirs = (
-            (cm.shape, cm.labels, cm.models, cm.groups, *cm._table.store.cells())
+            (cm.shape, cm.labels, cm.models, cm.groups, *cm._table.counts.cells())
             for cm in (self, other)
         )
         return all(map(np.array_equal, mine, theirs))  # type: ignore[arg-type]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A device means nothing to the process at the other end.
-        return wrap, (self._table, None)
+        return wrap, (replace(self._table, origin=None),)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the JSON-ready form to store, which `from_dict` rebuilds."""
@@ -166,7 +161,7 @@ class ConfusionMatrix(Displayed):
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "ConfusionMatrix":
         """Rebuild a table from its `to_dict`."""
-        return wrap(table_from_dict(stored), None)
+        return wrap(table_from_dict(stored))
 
     def plot(
         self, ax: Any = None, *, normalize: Literal["true", "pred", "all"] | None = None
@@ -180,7 +175,7 @@ class ConfusionMatrix(Displayed):
         normalize : {"true", "pred", "all"}, optional
             Divide by the total of each row, of each column, or of the table.
         """
-        store = self._table.store
+        store = self._table.counts
         if normalize not in (None, "true", "pred", "all"):
             raise ValueError(f'normalize must be "true", "pred", "all" or None, not {normalize!r}.')
         if prod(store.batch) != 1 or not store.size:
@@ -188,15 +183,15 @@ class ConfusionMatrix(Displayed):
         return plots.heat_map(ax, self.labels, *store.cells()[1:], normalize)
 
     def _names(self, which: np.ndarray) -> Columns:
-        return batch_columns(self._table.store.batch, self.models, self.groups, which)
+        return batch_columns(self._table.counts.batch, self.models, self.groups, which)
 
     def _columns(self) -> Columns:
-        table, true, predicted, count = self._table.store.cells()
+        table, true, predicted, count = self._table.counts.cells()
         cells = {"true": self.labels[true], "predicted": self.labels[predicted], "count": count}
         return self._names(table) | cells
 
     def _sheets(self) -> list[Sheet]:
-        store = self._table.store
+        store = self._table.counts
         tables, title = prod(store.batch), f"ConfusionMatrix of {store.size:,} classes"
         if store.batch:
             right, wrong = (part.sum(0).ravel() for part in store.margins()[:2])
@@ -213,32 +208,10 @@ class ConfusionMatrix(Displayed):
         return [grid_sheet(title, self.labels, cell)]
 
 
-def wrap(table: Table, origin: Origin | None) -> ConfusionMatrix:
+def wrap(table: Table) -> ConfusionMatrix:
     matrix = object.__new__(ConfusionMatrix)
-    matrix._table, matrix._origin = table, origin
+    matrix._table = table
     return matrix
-
-
-class InnerMatrix(ConfusionMatrix):
-    """A table that the library itself scores: results stay raw arrays, and NaN is no news."""
-
-    __slots__ = ("_cached", "_derived")
-
-    def __init__(self, table: Table, *, derived: bool = True, tally: Tally | None = None) -> None:
-        self._table, self._origin, self._derived, self._cached = table, None, derived, tally
-
-    def _tally(self) -> Tally:
-        if self._cached is None:
-            self._cached = tally_of(self._table.store, self._table.classes, self._derived)
-        return self._cached
-
-    def _deliver(self, values: Array) -> Any:
-        return read_only(values) if isinstance(values, np.ndarray) else values
-
-    def flattened(self) -> "InnerMatrix":
-        """The same tables along exactly one batch axis."""
-        table = Table(Flattened(self._table.store), self._table.classes)
-        return InnerMatrix(table, derived=self._derived)
 
 
 def refuse_row_options(y_pred: Any, **options: Any) -> None:
@@ -256,10 +229,10 @@ def confusion_matrix(
     y_true: Any,
     y_pred: Any,
     *,
-    by: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    by: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> ConfusionMatrix:
@@ -288,21 +261,17 @@ def confusion_matrix(
     cat                 1    1
     dog                 0    1
     """
-    if by is sample_weight is axis is None and nan_policy in NAN_POLICIES:
-        short = count_if_short(y_true, y_pred, labels, ignore)
-        if short is not None:
-            return wrap(*short)
     return wrap(
-        *count_any(
+        count_any(
             y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
             nan_policy=nan_policy, axis=axis,
         )
     )  # fmt: skip
 
 
-def as_matrix(y_true: Any, y_pred: Any, **options: Any) -> ConfusionMatrix:
+def table_of(y_true: Any, y_pred: Any, **options: Any) -> Table:
     """Return the table that a call was given, or count the rows that it was given."""
     if isinstance(y_true, ConfusionMatrix):
         refuse_row_options(y_pred, **options)
-        return y_true
-    return wrap(*count_any(y_true, y_pred, refuse_empty=True, **options))
+        return y_true._table
+    return count_any(y_true, y_pred, refuse_empty=True, **options)

@@ -1,12 +1,14 @@
 """All the usual figures from one counting pass, and words for a kappa."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, InnerMatrix, as_matrix
+from fastmetrics.confusion import ConfusionMatrix, table_of, wrap
+from fastmetrics.counts.margins import FP
 from fastmetrics.display.sheets import (
     Columns,
     Displayed,
@@ -18,10 +20,14 @@ from fastmetrics.inputs.containers import read_column
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.metrics import agreement, correlation, rates
-from fastmetrics.metrics.scoring import warn_undefined
+from fastmetrics.metrics.calls import warn_if_undefined
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.register import resolve_metric, with_options
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike, Label
 from fastmetrics.stored import describe_labels, encode_numbers
+from fastmetrics.tables.tally import tally_of
 
 _BANDS = np.array(
     ["none", "slight", "fair", "moderate", "substantial", "almost perfect", "undefined"], object
@@ -35,6 +41,16 @@ _PER_CLASS = (
     correlation.informedness,
     correlation.markedness,
 )
+_BY_AVERAGE = [
+    [with_options(resolve_metric(function), average=average) for function in _PER_CLASS]
+    for average in (None, "macro", "weighted")
+]
+_ACCURACY = resolve_metric(rates.accuracy)
+_OVERALL = [
+    resolve_metric(function)
+    for function in (rates.balanced_accuracy, correlation.matthews_corrcoef, agreement.cohen_kappa)
+]
+_ORDINAL = resolve_metric(agreement.quadratic_weighted_kappa)
 _SHORT = {
     "negative_predictive_value": "npv",
     "matthews_corrcoef": "mcc",
@@ -164,13 +180,13 @@ def _shortened(figures: Columns) -> Columns:
 @documented
 def report(
     y_true: Any,
-    y_pred: Any = None,
+    y_pred: ArrayLike | None = None,
     *,
     ordinal: bool = False,
-    by: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    by: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> Report:
@@ -195,25 +211,21 @@ def report(
     >>> fm.report(fm.ConfusionMatrix([[1000, 0], [100, 0]])).to_dict()["kappa_band"]
     'none'
     """
-    matrix = as_matrix(
+    table = table_of(
         y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
         nan_policy=nan_policy, axis=axis,
     )  # fmt: skip
-    inner = InnerMatrix(matrix._table, derived=False)
-    per_class, macro, weighted = (
-        {metric.__name__: np.asarray(metric(inner, average=average)) for metric in _PER_CLASS}
-        for average in (None, "macro", "weighted")
-    )
-    support = per_class["support"] = inner.tp + inner.fn
+    tally = tally_of(table)
+
+    def figures(metrics: Iterable[Metric]) -> Columns:
+        return {metric.name: np.asarray(metric.evaluate(tally)) for metric in metrics}
+
+    per_class, macro, weighted = map(figures, _BY_AVERAGE)
+    support = per_class["support"] = np.moveaxis(table.counts.margins()[:FP].sum(0), 0, -1)
     with np.errstate(invalid="ignore"):
-        majority = support.max(-1, initial=0) / support.sum(-1)
-    scorers = [rates.balanced_accuracy, correlation.matthews_corrcoef, agreement.cohen_kappa]
-    if ordinal or matrix._table.classes.ordinal:
-        scorers.append(agreement.quadratic_weighted_kappa)
-    overall = {"accuracy": rates.accuracy(inner), "majority_accuracy": majority}
-    overall |= {metric.__name__: metric(inner) for metric in scorers}
-    overall = {name: np.asarray(values) for name, values in overall.items()}
-    undefined = np.isnan(sum(overall.values()))
-    if undefined.any():
-        warn_undefined(inner._tally(), undefined)
-    return Report(matrix, per_class, macro, weighted, overall)
+        majority = np.asarray(support.max(-1, initial=0) / support.sum(-1))
+    overall = figures([_ACCURACY]) | {"majority_accuracy": majority} | figures(_OVERALL)
+    if ordinal or table.classes.ordinal:
+        overall |= figures([_ORDINAL])
+    warn_if_undefined(tally, np.sum(list(overall.values()), axis=0))
+    return Report(wrap(table), per_class, macro, weighted, overall)

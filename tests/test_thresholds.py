@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix_at_thresholds
 
 import fastmetrics as fm
-from fastmetrics.backends.sorting import sort_floats
+from fastmetrics.counts.sorting import sort_floats
 from tests.support import ROOT, close, skewed
 
 WEIGHT = st.sampled_from([0, 0.3, 1, 7])

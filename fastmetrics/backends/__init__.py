@@ -3,7 +3,7 @@
 from fastmetrics.backends.cpu import CpuBackend
 from fastmetrics.backends.cuda.backend import CudaBackend
 from fastmetrics.backends.protocol import Backend
-from fastmetrics.runtime.arrays import Array, on_gpu
+from fastmetrics.runtime.arrays import Array, gpu_of
 
 CPU: Backend = CpuBackend()
 
@@ -13,4 +13,4 @@ def backend_on(gpu: int | None) -> Backend:
 
 
 def backend_of(array: Array) -> Backend:
-    return backend_on(array.device.id if on_gpu(array) else None)
+    return backend_on(gpu_of(array))

@@ -84,7 +84,7 @@ class Job:
         return simple and len(self.books) == 2
 
 
-class Counts(NamedTuple):
+class RawCounts(NamedTuple):
     """Host arrays: int64, or float64 under weights.
 
     Dense values are (tables, cells). Margins are (tables, classes, 3): the hits, the misses and
@@ -144,7 +144,7 @@ class Backend(Protocol):
     def prefers_margins(self, job: Job) -> bool:
         """Whether margins are quicker to count than even a small dense table."""
 
-    def count(self, job: Job, layout: Layout) -> Counts | Strays: ...
+    def count(self, job: Job, layout: Layout) -> RawCounts | Strays: ...
 
     def encode(self, job: Job) -> Array:
         """Return the cell of every row, as (runs, length), with -1 for a dropped row."""

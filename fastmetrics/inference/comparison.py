@@ -16,6 +16,7 @@ from fastmetrics.labels.values import canonical
 from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike, Label, Seed
 from fastmetrics.runtime.limits import MAX_COMPARED_MODELS
 from fastmetrics.tables.table import Table
 
@@ -23,20 +24,20 @@ from fastmetrics.tables.table import Table
 @documented
 def compare(
     y_true: Any,
-    y_pred: Any = None,
+    y_pred: ArrayLike | None = None,
     *,
     metric: Any,
-    baseline: Any = None,
+    baseline: Label = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     method: Method = "smoothed",
-    clusters: Any = None,
+    clusters: ArrayLike | None = None,
     stratify: bool = False,
-    rng: Any = None,
+    rng: Seed | None = None,
     progress: bool = True,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> Leaderboard:
@@ -133,7 +134,7 @@ def compare(
 
 
 def _model_names(table: Table) -> np.ndarray:
-    batch = table.store.batch or (1,)
+    batch = table.counts.batch or (1,)
     if len(batch) > 1:
         raise ValueError(f"y_pred gives a batch of shape {batch}; reshape it to one row per model.")
     if batch[0] > MAX_COMPARED_MODELS:

@@ -11,12 +11,11 @@ from typing import Any, Literal
 import numpy as np
 
 from fastmetrics.backends import CPU
-from fastmetrics.confusion import InnerMatrix
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE, Panel
 from fastmetrics.inference.resampled import Resampled
 from fastmetrics.inference.sample import Drawable, Sample
-from fastmetrics.metrics.register import Metric
-from fastmetrics.metrics.scoring import warn_undefined
+from fastmetrics.metrics.calls import warn_if_undefined
+from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.intrinsics import LANES
@@ -24,6 +23,7 @@ from fastmetrics.runtime.limits import MAX_RESAMPLED_SCORES
 from fastmetrics.runtime.progress import Progress
 from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.table import Table
+from fastmetrics.tables.tally import tally_of
 
 Method = Literal["smoothed", "percentile", "basic", "bca"]
 WORKING_BYTES = 160 << 20
@@ -81,20 +81,11 @@ def _check_scores(resamples: int, values: int) -> None:
 
 def estimate(table: Table, metrics: Sequence[Metric]) -> tuple[list[np.ndarray], bool]:
     """Score the data, as (tables, ...) for each metric, and note whether any reads single cells."""
-    matrix = InnerMatrix(table, derived=False)
-    tally, batch = matrix._tally(), table.store.batch
-    total_cost, needs_cells = tally.total_cost, not all(metric.built_in for metric in metrics)
-
-    def noting(cost: Any) -> Array:
-        nonlocal needs_cells
-        needs_cells = True
-        return total_cost(cost)
-
-    tally.total_cost = noting
-    scores = [np.asarray(metric(matrix)) for metric in metrics]
+    tally, batch = tally_of(table), table.counts.batch
+    needs_cells = any(metric.needs_cells for metric in metrics)
+    scores = [np.asarray(metric.evaluate(tally)) for metric in metrics]
     for score in scores:
-        if score.shape == batch and np.isnan(score).any():
-            warn_undefined(tally, np.isnan(score))
+        if score.shape == batch and warn_if_undefined(tally, score):
             break
     return [score.reshape(prod(batch), *score.shape[len(batch) :]) for score in scores], needs_cells
 
@@ -106,10 +97,10 @@ def draw_scores(
     estimates, needs_cells = estimate(sample.table, metrics)
     resamples, classes = settings.resamples, sample.table.classes
     _check_scores(resamples, sum(score.size for score in estimates))
-    if not sample.table.store.margins().any():
+    if not sample.table.counts.margins().any():
         return estimates, [np.full((*score.shape, resamples), np.nan) for score in estimates]
     panels = sample.panels(needs_cells)
-    custom = not all(metric.built_in for metric in metrics)
+    custom = any(metric.opaque for metric in metrics)
     # Users' metrics need not be thread-safe.
     turn = Lock() if custom else nullcontext()
     progress = Progress(len(estimates[0]) * resamples, settings.progress)
@@ -121,10 +112,10 @@ def draw_scores(
         for start in range(0, lanes, step):
             values = drawn.values if step >= lanes else drawn.values[:, start : start + step].copy()
             part = Resampled(drawn.frame, values)
-            matrix, begin = InnerMatrix(Table(part, classes)), first + start
+            tally, begin = tally_of(Table(part, classes, derived=True)), first + start
             for metric, out in zip(metrics, scores, strict=True):
                 with turn:
-                    chunk = np.moveaxis(panel.backend.asarray(metric(matrix)), 1, -1)
+                    chunk = np.moveaxis(panel.backend.asarray(metric.evaluate(tally)), 1, -1)
                 out[panel.tables.start : panel.tables.stop, ..., begin : begin + part.batch[1]] = (
                     chunk
                 )

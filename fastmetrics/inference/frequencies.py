@@ -43,12 +43,12 @@ _PLAINLY_ROWS = Combinations(Counter(), 0, plainly_rows=True)
 
 def could_be_counts(table: Table) -> bool:
     """Judge from the weighted table alone, so that ordinary weights cost no pass over the rows."""
-    sums = table.store.cells().value
+    sums = table.counts.cells().value
     if not sums.size or (sums != np.floor(sums)).any() or sums.max() >= 2**53:
         return False
     groups = 1 if table.groups is None else table.groups.size
-    models = prod(table.store.batch) // groups
-    possible = groups * table.store.size ** (min(models, 64) + 1)
+    models = prod(table.counts.batch) // groups
+    possible = groups * table.counts.size ** (min(models, 64) + 1)
     filled = models == 1 or table.rows * round(1 / _LEAST_FILL) >= possible
     return filled and table.rows <= _MOST_REPEATS * possible
 

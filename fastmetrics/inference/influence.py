@@ -1,21 +1,20 @@
 """How much each row or cluster moves a score: the delta method's variance, and BCa's skew."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from fastmetrics.confusion import InnerMatrix
-from fastmetrics.inference.gradient import Traced
+from fastmetrics.counts.layouts import Cells, Counts
+from fastmetrics.counts.margins import true_negatives
+from fastmetrics.inference.autodiff import Traced
 from fastmetrics.inference.nearby import score_nearby
 from fastmetrics.inference.sample import QUICK_JACKKNIFE, Sample
-from fastmetrics.metrics.register import Metric
-from fastmetrics.runtime.arrays import run_starts
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.runtime.arrays import Array, run_starts
 from fastmetrics.runtime.limits import MAX_NEARBY_WORK
-from fastmetrics.tables.stores import Cells, Store
-from fastmetrics.tables.tally import tally_of, true_negatives
+from fastmetrics.tables.tally import tally_of
 
 _STEP = 1e-4
 
@@ -26,11 +25,11 @@ def variance(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.ndarray
 
 def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.ndarray:
     """Return BCa's acceleration: by the jackknife, or by its limit where rows are all distinct."""
-    store, clusters = sample.table.store, sample.clusters
+    store, clusters = sample.table.counts, sample.clusters
     if clusters is None and sample.single_rows is not None:
         clusters = sample.single_rows()
     cells = store.cells()
-    quick = cells.value.size * store.size <= QUICK_JACKKNIFE or not metric.built_in
+    quick = cells.value.size * store.size <= QUICK_JACKKNIFE or metric.opaque
     if clusters is not None:
         starts = run_starts(clusters.cells.table * clusters.stratum.size + clusters.cluster)
         table, stratum = clusters.cells.table[starts], clusters.stratum[clusters.cluster[starts]]
@@ -84,10 +83,10 @@ def _unit_scores(
 ) -> np.ndarray:  # fmt: skip
     """Score each unit's table after that unit's changes. Units are ordered by table."""
     lane = np.arange(table.size) - np.searchsorted(table, table)
-    work = (lane.max(initial=0) + 1) * len(estimate) * sample.table.store.size
+    work = (lane.max(initial=0) + 1) * len(estimate) * sample.table.counts.size
     if work > MAX_NEARBY_WORK or table.size * estimate[0].size > MAX_NEARBY_WORK >> 5:
         raise ValueError(
-            f"This interval must score {table.size:,} tables of {sample.table.store.size:,} "
+            f"This interval must score {table.size:,} tables of {sample.table.counts.size:,} "
             "classes, one for each cell or cluster, which passes the limit. Use fm.bootstrap "
             "with its default method."
         )
@@ -102,10 +101,10 @@ def _derivative_moments(
     metric: Metric, sample: Sample, estimate: np.ndarray, powers: Sequence[int]
 ) -> list[np.ndarray]:
     """Sum, over the rows, each power of a row's weight times the score's slope in its cell."""
-    store, scale = sample.table.store, sample.weight_scale
+    store, scale = sample.table.counts, sample.weight_scale
     cells = store.cells()
     powered = [store if sample.powered is None else sample.powered(power) for power in powers]
-    if not metric.built_in:
+    if metric.opaque:
         units, step = np.arange(cells.value.size), cells.value * _STEP
         up, down = (
             _unit_scores(
@@ -137,12 +136,12 @@ def _derivative_moments(
     ]
 
 
-def _four(store: Store) -> list[np.ndarray]:
+def _four(store: Counts) -> list[np.ndarray]:
     margins = store.margins().reshape(3, store.size, -1)
     return [*margins, true_negatives(*margins)]
 
 
-def _at(store: Store, cells: Cells) -> np.ndarray:
+def _at(store: Counts, cells: Cells) -> np.ndarray:
     """Return a store's values in these cells, which include all that it occupies."""
     own = store.cells()
     if own.value.size == cells.value.size:
@@ -157,24 +156,23 @@ def _at(store: Store, cells: Cells) -> np.ndarray:
 
 def _formula_slopes(metric: Metric, sample: Sample, cells: Cells) -> tuple[list[np.ndarray], Any]:
     """Return the slopes in the four counts, as (K, tables), and in each cell through its cost."""
-    store = sample.table.store
-    tally = tally_of(store, sample.table.classes, derived=True)
-    tp, fn, fp, tn = leaves = [Traced(count) for count in (tally.tp, tally.fn, tally.fp, tally.tn)]
-    costs = []
-
-    def total_cost(cost: Any) -> Traced:
-        costs.append((cost, Traced(tally.total_cost(cost))))
-        return costs[-1][1]
-
-    traced = replace(tally, tp=tp, fn=fn, fp=fp, tn=tn, total_cost=total_cost)
+    store = sample.table.counts
+    tally = tally_of(sample.table)
+    leaves = [Traced(count) for count in (tally.tp, tally.fn, tally.fp, tally.tn)]
+    traced = tally.with_counts(*cast(list[Array], leaves))
+    cost = None if metric.cost is None else metric.cost(sample.table.classes)
+    if cost is not None:
+        total_cost = Traced(store.total_cost(cost) / tally.scale)
+        traced = traced.with_total_cost(cast(Array, total_cost))
     with np.errstate(all="ignore"):
-        metric(InnerMatrix(sample.table, tally=traced)).differentiate()
-        # A weighted tally is scaled, and a slope must be per unit of the original weight.
-        unit = np.nan_to_num(tally.actual.sum(0) / store.margins()[:2].sum((0, 1)))
+        cast(Traced, metric.formula(traced)).differentiate()
+    # A weighted tally is scaled, and a slope must be per unit of the original weight.
     shape = (store.size, prod(store.batch))
-    four = [np.broadcast_to(leaf.slope * unit, tally.tp.shape).reshape(shape) for leaf in leaves]
-    through_costs = sum(
-        np.ravel(leaf.slope * unit)[cells.table] * cost(cells.true, cells.predicted)
-        for cost, leaf in costs
-    )
-    return four, through_costs
+    four = [
+        np.broadcast_to(leaf.gradient / tally.scale, tally.tp.shape).reshape(shape)
+        for leaf in leaves
+    ]
+    if cost is None:
+        return four, 0
+    by_table = np.ravel(total_cost.gradient / tally.scale)
+    return four, by_table[cells.table] * cost(cells.true, cells.predicted)

@@ -113,7 +113,7 @@ def make_interval(
     table: Table, origin: Origin | None, estimate: np.ndarray, summary: Summary, scores: Array,
     metric: str, method: str, level: float,
 ) -> Interval:  # fmt: skip
-    batch, labels = table.store.batch, table.classes.labels
+    batch, labels = table.counts.batch, table.classes.labels
     shape = (*batch, *estimate.shape[1:])
     host = {
         name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary[:4]), strict=True)

@@ -12,8 +12,10 @@ from fastmetrics.inference.methods import Summary, summarise
 from fastmetrics.inference.smoothing import metric_range, normal_quantile
 from fastmetrics.inference.sources import read_sample
 from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.metrics.register import Metric, resolve_metric
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike, Label, Seed
 
 
 def _read_metrics(metric: Any) -> list[Metric]:
@@ -39,20 +41,20 @@ def _as_asked(metric: Any, intervals: list[Interval]) -> Any:
 @documented
 def bootstrap(
     y_true: Any,
-    y_pred: Any = None,
+    y_pred: ArrayLike | None = None,
     *,
     metric: Any,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     method: Method = "smoothed",
-    clusters: Any = None,
+    clusters: ArrayLike | None = None,
     stratify: bool = False,
-    rng: Any = None,
+    rng: Seed | None = None,
     progress: bool = True,
-    by: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    by: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> Any:
@@ -100,14 +102,14 @@ def bootstrap(
 @documented
 def asymptotic_interval(
     y_true: Any,
-    y_pred: Any = None,
+    y_pred: ArrayLike | None = None,
     *,
     metric: Any,
     confidence_level: float = 0.95,
-    by: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    by: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> Any:
@@ -145,7 +147,7 @@ def asymptotic_interval(
     intervals = []
     for each, value in zip(metrics, estimate(sample.table, metrics)[0], strict=True):
         low = high = error = np.full(value.shape, np.nan)
-        if sample.table.store.size and not np.isnan(value).all():
+        if sample.table.counts.size and not np.isnan(value).all():
             error = np.where(np.isnan(value), np.nan, np.sqrt(variance(each, sample, value)))
             reach, (lowest, highest) = (
                 normal_quantile(level) * error,

@@ -10,7 +10,7 @@ from fastmetrics.inference.drawing import Settings
 from fastmetrics.inference.influence import acceleration
 from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.smoothing import Allowance, allowance, metric_range, normal_quantile
-from fastmetrics.metrics.register import Metric
+from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace, to_host
 
 _SORTED_AT_ONCE = 1 << 19
@@ -32,7 +32,7 @@ def summarise(
     metric: Metric, sample: Sample, estimate: np.ndarray, scores: Array, settings: Settings
 ) -> Summary:
     level, method = settings.level, settings.method
-    if np.isnan(estimate).all() or not sample.table.store.size:
+    if np.isnan(estimate).all() or not sample.table.counts.size:
         blank = np.full(estimate.shape, np.nan)
         return Summary(blank, blank, blank, np.full(estimate.shape, settings.resamples))
     skew = acceleration(metric, sample, estimate).ravel() if method == "bca" else None

@@ -6,22 +6,26 @@ from math import prod
 
 import numpy as np
 
-from fastmetrics.backends.sums import merge_equal
-from fastmetrics.confusion import InnerMatrix
+from fastmetrics.counts.layouts import Cells, Cost, Counts, Dense, Shape, Sparse
+from fastmetrics.counts.sums import merge_equal
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE
-from fastmetrics.metrics.register import Metric
-from fastmetrics.tables.stores import Cells, Cost, Dense, Shape, Sparse, Store
+from fastmetrics.metrics.definition import Metric
 from fastmetrics.tables.table import Table
+from fastmetrics.tables.tally import tally_of
 
 _WORDS = 1 << 22
 
 
 @dataclass(slots=True)
 class Nearby:
-    base: Store
+    base: Counts
     base_margins: np.ndarray
     changes: Sparse  # of batch (tables, lanes), in any order and with repeats
     dtype: np.dtype = np.dtype(np.float64)  # noqa: RUF009
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.changes.values
 
     @property
     def batch(self) -> Shape:
@@ -39,7 +43,7 @@ class Nearby:
 
     def dense(self) -> np.ndarray:
         size, changes = self.size, self.changes
-        summed = Sparse(self.batch, size, *merge_equal(changes.index, changes.value))
+        summed = Sparse(self.batch, size, *merge_equal(changes.index, changes.values))
         return _changed(self.base.dense().reshape(-1, 1, size, size), summed.dense())
 
     def cells(self) -> Cells:
@@ -56,11 +60,9 @@ def score_nearby(
     metric: Metric, table: Table, changes: Cells, lane: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Score the table plus each lane's changes. Yields a first lane and (tables, lanes, ...)."""
-    store = table.store
+    store = table.counts
     tables, size, margins = prod(store.batch), store.size, store.margins()
-    step = max(
-        1, _WORDS // (tables * size * (ARRAYS_PER_SCORE if metric.built_in else 4 * size + 12))
-    )
+    step = max(1, _WORDS // (tables * size * (ARRAYS_PER_SCORE + 4 * size * metric.opaque)))
     count = int(lane.max(initial=-1)) + 1
     if count > step:
         order = np.argsort(lane, kind="stable")
@@ -75,4 +77,4 @@ def score_nearby(
         nearby = Nearby(
             store, margins, Sparse((tables, lanes), size, index, value.astype(np.float64))
         )
-        yield first, metric(InnerMatrix(Table(nearby, table.classes)))
+        yield first, metric.evaluate(tally_of(Table(nearby, table.classes, derived=True)))

@@ -10,6 +10,7 @@ from math import prod
 import numpy as np
 
 from fastmetrics.backends.protocol import Backend, Blocks, Segments
+from fastmetrics.counts.layouts import Cells, Counts
 from fastmetrics.inference.resampled import Frame, Resampled
 from fastmetrics.inference.units import (
     Piece,
@@ -21,7 +22,6 @@ from fastmetrics.inference.units import (
 )
 from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.joint import digits
-from fastmetrics.tables.stores import Cells, Store
 
 ARRAYS_PER_SCORE = 12  # of classes x tables, alive at once while a formula runs
 PANEL_WORDS = 1 << 17
@@ -45,7 +45,7 @@ class Panel:
 
 
 def assemble(
-    units: Units, parts: Sequence[Part], store: Store, backend: Backend,
+    units: Units, parts: Sequence[Part], store: Counts, backend: Backend,
     class_sizes: tuple[Piece, int, np.ndarray] | None = None,
 ) -> list[Panel]:  # fmt: skip
     bundles: list[list[Part]] = []
@@ -83,7 +83,7 @@ def assemble(
     return panels
 
 
-def cell_panels(store: Store, stratify: bool, backend: Backend) -> list[Panel]:
+def cell_panels(store: Counts, stratify: bool, backend: Backend) -> list[Panel]:
     """Resample each table on its own, with its occupied cells as the units."""
     table, true, predicted, count = store.cells()
     units = arrange_pools(table * store.size + true * stratify, count)
@@ -94,7 +94,7 @@ def cell_panels(store: Store, stratify: bool, backend: Backend) -> list[Panel]:
 
 
 def cluster_panels(
-    store: Store, cells: Cells, cluster: np.ndarray, stratum: np.ndarray, backend: Backend
+    store: Counts, cells: Cells, cluster: np.ndarray, stratum: np.ndarray, backend: Backend
 ) -> list[Panel]:
     """Resample clusters, given the cells of each (ordered by table) and the stratum of each."""
     units = arrange_rows(stratum, np.zeros_like(stratum))

@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics.backends import CPU
 from fastmetrics.backends.cpu.resampling import binomials
 from fastmetrics.backends.protocol import Backend
+from fastmetrics.counts.layouts import Cells, Sparse
 from fastmetrics.inference.frequencies import (
     Combinations,
     check_not_counts,
@@ -32,7 +33,6 @@ from fastmetrics.runtime.arrays import to_host
 from fastmetrics.tables.counting import count_table, label_joint
 from fastmetrics.tables.joint import count_joint
 from fastmetrics.tables.sources import check_not_empty
-from fastmetrics.tables.stores import Cells, Sparse
 from fastmetrics.tables.table import Table, add, cells_in
 
 
@@ -58,9 +58,9 @@ class _Reader:
             return table, [], []
         with rows.backend.activate():
             panels = row_panels(
-                joint, places, table.store, self.stratify, rows.backend, needs_hits=True
+                joint, places, table.counts, self.stratify, rows.backend, needs_hits=True
             )
-        group, label = np.divmod(panels[0].strata, table.store.size)
+        group, label = np.divmod(panels[0].strata, table.counts.size)
         groups = [None] * group.size if table.groups is None else table.groups[group].tolist()
         labels = table.classes.labels[label].tolist() if self.stratify else [None] * label.size
         return table, panels, list(zip(groups, labels, strict=True))
@@ -103,11 +103,11 @@ def partitioned_sample(
         check_not_counts(parts.reduce(reader.combinations, Combinations.merged))
     if clustered:
         sample = clustered_sample(table, False, None, stratify)
-    elif not powered and prod(table.store.batch[: -1 if table.groups is not None else None]) == 1:
+    elif not powered and prod(table.counts.batch[: -1 if table.groups is not None else None]) == 1:
         return table_sample(table, None, stratify)
     else:
         sample = Sample(table, None, stratify, lambda _: [_Remote.over(parts, reader, table)])
-    return replace(sample, powered=lambda power: powered[power - 2].store) if powered else sample
+    return replace(sample, powered=lambda power: powered[power - 2].counts) if powered else sample
 
 
 @dataclass(frozen=True)
@@ -126,10 +126,10 @@ class _Remote:
         names = {name: None for block in by_block for name in block}
         sizes = np.array([[block.get(name, 0) for name in names] for block in by_block])
         before = np.concatenate([np.zeros_like(sizes[:1]), sizes.cumsum(0)])
-        store = table.store
+        store = table.counts
         number, true, predicted, _ = store.cells()
         index = (number * store.size + true) * store.size + predicted
-        outline = replace(table, store=Sparse(store.batch, store.size, index, index[:0]))
+        outline = replace(table, counts=Sparse(store.batch, store.size, index, index[:0]))
         drawer = _BlockDrawer(
             reader, outline, index, {name: i for i, name in enumerate(names)}, before
         )
@@ -169,7 +169,7 @@ class _BlockDrawer:
             [self._share(seed, first, lanes, block, self.strata[name]) for name in names]
         )
         own_seed = int(np.random.default_rng([seed, block]).integers(2**63))
-        whole, size = self.whole, self.whole.store.size
+        whole, size = self.whole, self.whole.counts.size
         for panel in panels:
             with rows.backend.activate():
                 drawn = replace(panel, draws=rows.backend.asarray(draws)).draw(
@@ -178,7 +178,7 @@ class _BlockDrawer:
                 number, true, predicted, values = map(to_host, (*panel.frame[3:6], drawn.values))
             cells = Cells(number + panel.tables.start, true, predicted, values)
             cells = cells_in(
-                table, whole.classes, whole.models, whole.groups, whole.store.batch, cells
+                table, whole.classes, whole.models, whole.groups, whole.counts.batch, cells
             )
             index = (cells.table * size + cells.true) * size + cells.predicted
             # A cell that only rows of weight zero fall in is not among the occupied ones.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend_of
+from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape, check_dense_size
 from fastmetrics.runtime.arrays import Array, namespace, to_host
-from fastmetrics.tables.stores import Cells, Cost, Dense, Shape, check_dense_size
 
 ELSEWHERE = -1  # as a class: some other one, where only margins are wanted
 
@@ -43,7 +43,7 @@ class Resampled:
     def dtype(self) -> np.dtype:
         return self.frame.dtype
 
-    def _sum(self, rows: int, *indices: Array, scale: Array = None, start: int = 0) -> Array:
+    def _sum(self, rows: int, *indices: Array, scale: Array | None = None, start: int = 0) -> Array:
         xp, backend = namespace(self.values), backend_of(self.values)
         out = xp.zeros((rows, self.values.shape[1]))
         for index in indices:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics.backends import CPU, backend_on
 from fastmetrics.backends.protocol import Backend
+from fastmetrics.counts.layouts import Cells, Counts, total_cells
 from fastmetrics.inference.frequencies import check_not_counts, could_be_counts, count_combinations
 from fastmetrics.inference.panels import cell_panels, cluster_panels
 from fastmetrics.inference.resampled import Frame, Resampled
@@ -20,7 +21,6 @@ from fastmetrics.inputs.rows import Grouping, Rows
 from fastmetrics.runtime.arrays import widen_bfloat
 from fastmetrics.tables.counting import count_table, label_joint
 from fastmetrics.tables.joint import count_joint
-from fastmetrics.tables.stores import Cells, Store, store_cells
 from fastmetrics.tables.table import Table
 
 QUICK_JACKKNIFE = 1 << 18  # tables x classes
@@ -55,7 +55,7 @@ class Sample:
     stratify: bool
     panels: Callable[[bool], Sequence[Drawable]]  # told whether a metric reads single cells
     # The table under the weights, over ``weight_scale``, raised to a power:
-    powered: Callable[[int], Store] | None = None
+    powered: Callable[[int], Counts] | None = None
     weight_scale: float = 1.0
     clusters: Clusters | None = None
     single_rows: Callable[[], Clusters | None] | None = None  # weighted rows, if they are few
@@ -66,16 +66,16 @@ def _backend_for(cells: int, origin: Origin | None) -> Backend:
 
 
 def table_sample(table: Table, origin: Origin | None, stratify: bool) -> Sample:
-    if table.store.dtype.kind == "f":
+    if table.counts.dtype.kind == "f":
         raise ValueError(
             "This table holds sums of weights, which do not say how many rows made them. Pass the "
             "rows with sample_weight=; or, if the sums are counts, fm.ConfusionMatrix(cm.counts)."
         )
 
     def panels(needs_cells: bool) -> Sequence[Drawable]:
-        backend = _backend_for(table.store.cells().value.size, origin)
+        backend = _backend_for(table.counts.cells().value.size, origin)
         with backend.activate():
-            return cell_panels(table.store, stratify, backend)
+            return cell_panels(table.counts, stratify, backend)
 
     return Sample(table, origin, stratify, panels)
 
@@ -96,7 +96,7 @@ def rows_sample(rows: Rows, stratify: bool) -> Sample:
         def panels(needs_cells: bool) -> Sequence[Drawable]:
             with rows.backend.activate():
                 return row_panels(
-                    joint, places, table.store, stratify, rows.backend, needs_cells=needs_cells
+                    joint, places, table.counts, stratify, rows.backend, needs_cells=needs_cells
                 )
 
         sample = Sample(table, rows.origin, stratify, panels)
@@ -104,13 +104,13 @@ def rows_sample(rows: Rows, stratify: bool) -> Sample:
         return sample
     if not clustered and could_be_counts(table):
         check_not_counts(count_combinations(rows))
-    scale = float(table.store.cells().value.max(initial=0)) or 1.0
+    scale = float(table.counts.cells().value.max(initial=0)) or 1.0
 
     @cache
-    def powered(power: int) -> Store:
-        return count_table(with_weights_raised(rows, scale, power)).store
+    def powered(power: int) -> Counts:
+        return count_table(with_weights_raised(rows, scale, power)).counts
 
-    few = rows.samples * prod(table.store.batch) * table.store.size <= QUICK_JACKKNIFE
+    few = rows.samples * prod(table.counts.batch) * table.counts.size <= QUICK_JACKKNIFE
     single_rows = partial(_as_clusters, rows, stratify) if few and rows.samples > 1 else None
     return replace(sample, powered=powered, weight_scale=scale, single_rows=single_rows)
 
@@ -120,7 +120,7 @@ def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:
     with rows.backend.activate():
         each = Grouping("clusters", rows.backend.asarray(numbers), KeySpace())
     table = count_table(replace(rows, groupings=[*rows.groupings, each]))
-    if table.store.batch[-1] < 2:
+    if table.counts.batch[-1] < 2:
         return None
     return clustered_sample(table, bool(rows.groupings), None, stratify).clusters
 
@@ -136,12 +136,12 @@ def clustered_sample(
     by_cluster: Table, grouped: bool, origin: Origin | None, stratify: bool
 ) -> Sample:
     """Make a sample of a table whose last batch axis is the clusters."""
-    *batch, count = by_cluster.store.batch
-    size, cells = by_cluster.store.size, by_cluster.store.cells()
+    *batch, count = by_cluster.counts.batch
+    size, cells = by_cluster.counts.size, by_cluster.counts.cells()
     number, cluster = np.divmod(cells.table, max(count, 1))
     cells = cells._replace(table=number)
     groups = by_cluster.groups if grouped else None
-    table = replace(by_cluster, store=store_cells(tuple(batch), size, cells), groups=groups)
+    table = replace(by_cluster, counts=total_cells(tuple(batch), size, cells), groups=groups)
     if count < 2 and number.size:
         raise ValueError("clusters holds a single cluster; resampling needs at least two.")
 
@@ -159,7 +159,7 @@ def clustered_sample(
     def panels(needs_cells: bool) -> Sequence[Drawable]:
         backend = _backend_for(cluster.size, origin)
         with backend.activate():
-            return cluster_panels(table.store, cells, cluster, stratum, backend)
+            return cluster_panels(table.counts, cells, cluster, stratum, backend)
 
     return Sample(table, origin, stratify, panels, clusters=Clusters(cells, cluster, stratum))
 

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from fastmetrics.backends.protocol import Backend, Job, Strays
+from fastmetrics.counts.layouts import Counts
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE, PANEL_WORDS, Panel, Part, assemble
 from fastmetrics.inference.resampled import ELSEWHERE
 from fastmetrics.inference.units import Piece, arrange_pools, arrange_rows, make_piece
@@ -16,11 +17,10 @@ from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.codebooks import cover
 from fastmetrics.tables.joint import Joint, choose_layout, digits
-from fastmetrics.tables.stores import Store
 
 
 def row_panels(
-    joint: Joint, places: list[np.ndarray], store: Store, stratify: bool, backend: Backend, *,
+    joint: Joint, places: list[np.ndarray], store: Counts, stratify: bool, backend: Backend, *,
     needs_cells: bool = True, needs_hits: bool = False,
 ) -> list[Panel]:  # fmt: skip
     """Make units of the patterns of predictions if they are few, and otherwise of the rows.
@@ -47,7 +47,7 @@ class _SharedRows:
     """The units, and the cell that each falls in for every model, numbered by the job's codes."""
 
     def __init__(
-        self, joint: Joint, places: list[np.ndarray], store: Store, stratify: bool
+        self, joint: Joint, places: list[np.ndarray], store: Counts, stratify: bool
     ) -> None:
         rows = joint.rows
         one_truth = _is_shared(rows, rows.truth)

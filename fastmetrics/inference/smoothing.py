@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.sums import sum_by
+from fastmetrics.counts.layouts import Cells
+from fastmetrics.counts.sums import sum_by
 from fastmetrics.inference.nearby import score_nearby
 from fastmetrics.inference.sample import Clusters, Sample
-from fastmetrics.metrics.register import Metric
+from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import run_starts
-from fastmetrics.tables.stores import Cells
 
 _PROBED = 16  # classes probed one by one: the smallest, since they move a score most
 _LEAST_CLUMP = 4
@@ -53,14 +53,14 @@ def metric_range(
     metric: Metric, sample: Sample, estimate: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a metric's range; for one that declares none, what it reaches on extreme tables."""
-    if metric.built_in:
-        return np.asarray(metric.lowest), np.asarray(metric.highest)
+    if metric.bounds is not None:
+        return np.asarray(metric.bounds[0]), np.asarray(metric.bounds[1])
     actual = _margins(sample)[:2].sum(0)
     return probe(metric, sample, estimate, np.broadcast_to(1e9 * actual.sum(0), actual.shape))
 
 
 def _margins(sample: Sample) -> np.ndarray:
-    store = sample.table.store
+    store = sample.table.counts
     return store.margins().reshape(3, store.size, prod(store.batch)).astype(np.float64)
 
 

@@ -17,7 +17,7 @@ def read_sample(
     """``complete`` drops a row for all models if any of them lacks it."""
     if isinstance(y_true, ConfusionMatrix):
         refuse_row_options(y_pred, **options)
-        return table_sample(y_true._table, y_true._origin, stratify)
+        return table_sample(y_true._table, y_true._table.origin, stratify)
     if is_partitioned(y_true, y_pred, options):
         sample = partitioned_sample(y_true, y_pred, stratify, complete, options)
     else:

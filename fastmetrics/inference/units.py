@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Segments
-from fastmetrics.backends.sorting import sort_keys
+from fastmetrics.counts.sorting import sort_keys
 from fastmetrics.runtime.arrays import Array, namespace, run_starts, to_host
 
 

@@ -21,6 +21,7 @@ from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.inputs.shapes import Shape, align
 from fastmetrics.labels.values import canonical, label_array, read_labels
 from fastmetrics.runtime.arrays import Array, widen_bfloat
+from fastmetrics.runtime.hints import ArrayLike, Label
 
 NanPolicy = Literal["raise", "omit"]
 NAN_POLICIES = ("raise", "omit")
@@ -104,9 +105,9 @@ def read_rows(
     y_true: Any,
     y_pred: Any,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
     y_score: Any = None,

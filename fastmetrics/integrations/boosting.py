@@ -7,6 +7,7 @@ import numpy as np
 from fastmetrics.confusion import confusion_matrix
 from fastmetrics.integrations.outputs import predicted_labels
 from fastmetrics.labels.values import read_labels
+from fastmetrics.metrics.calls import score
 from fastmetrics.metrics.register import resolve_metric
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.thresholds.cuts import Thresholds
@@ -16,7 +17,9 @@ class _BoosterMetric:
     """A class and not a closure, so that a model that holds one can be pickled."""
 
     def __init__(self, metric: Any, thresholds: Thresholds | None, labels: Any) -> None:
-        self.metric, self.thresholds = resolve_metric(metric), thresholds
+        self.given, self.thresholds = metric, thresholds  # unlike a Metric, these can be pickled
+        resolved = resolve_metric(metric)
+        self.name, self.greater_is_better = resolved.name, resolved.greater_is_better
         self.labels = None if labels is None else read_labels(labels)
 
     def score(self, first: Any, second: Any, weights: Any, encoded: bool) -> float:
@@ -31,23 +34,25 @@ class _BoosterMetric:
         else:
             predicted = predicted_labels(outputs, truth, self.labels, encoded)
         table = confusion_matrix(truth, predicted, sample_weight=weights)
-        return float(self.metric.score(table))
+        metric = resolve_metric(self.given)
+        return float(self.given(table) if metric.opaque else score(metric, table))
 
 
 class _LightGbmMetric(_BoosterMetric):
     # LightGBM counts the parameters to decide whether to pass the weights.
     def __call__(self, first: Any, second: Any, weight: Any = None) -> tuple[str, float, bool]:
         # LGBMClassifier numbers the classes of eval_set=, but passes eval_y= as it is.
-        return self.metric.name, self.score(first, second, weight, encoded=False), True
+        return self.name, self.score(first, second, weight, encoded=False), self.greater_is_better
 
 
 class _XgBoostMetric(_BoosterMetric):
     def __init__(self, metric: Any, thresholds: Thresholds | None, labels: Any) -> None:
         super().__init__(metric, thresholds, labels)
-        self.__name__ = f"one_minus_{self.metric.name}"
+        self.__name__ = f"one_minus_{self.name}" if self.greater_is_better else self.name
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
-        loss = 1 - self.score(first, second, sample_weight, encoded=True)
+        value = self.score(first, second, sample_weight, encoded=True)
+        loss = 1 - value if self.greater_is_better else value
         return (self.__name__, loss) if hasattr(second, "get_label") else loss
 
 

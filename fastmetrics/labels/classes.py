@@ -10,9 +10,11 @@ import numpy as np
 
 from fastmetrics.labels.spelling import check_spellings
 from fastmetrics.labels.values import (
+    FEW_LABELS,
     join,
     label_array,
     positions,
+    positions_by_label,
     same_labels,
     sorted_distinct,
 )
@@ -23,7 +25,7 @@ FLATTEN_ADVICE = (
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class Classes:
     """The labels of a table's class axis, and what the user said of their order."""
 
@@ -81,6 +83,8 @@ class Classes:
         """Return the position of one canonical label, or -1."""
         if label is None:
             return -1
+        if self.labels.size <= FEW_LABELS:
+            return positions_by_label(self.labels).get(label, -1)
         return int(positions(label_array([label]), self.labels)[0])
 
 

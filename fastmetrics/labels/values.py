@@ -11,7 +11,10 @@ import numpy as np
 
 from fastmetrics.labels.times import canonical_time, in_time_order
 from fastmetrics.runtime.arrays import rounded_to, run_starts
+from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
+
+FEW_LABELS = 64  # a dict finds a label among this many sooner than NumPy does
 
 
 def canonical(value: Any) -> Any:
@@ -124,12 +127,16 @@ def read_labels(labels: Any, argument: str = "labels") -> np.ndarray:
 
 def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Return where each wanted label stands among others, or -1."""
-    if wanted.dtype.kind in "bi" and among.dtype.kind in "bi" and among.size > 64:
+    if wanted.dtype.kind in "bi" and among.dtype.kind in "bi" and among.size > FEW_LABELS:
         order = np.argsort(among, kind="stable")
         found = order[np.searchsorted(among[order], wanted).clip(max=among.size - 1)]
         return np.where(among[found] == wanted, found, -1)
-    index = {label: place for place, label in enumerate(among.tolist())}
+    index = positions_by_label(among)
     return np.array([index.get(label, -1) for label in wanted.tolist()], np.int64)
+
+
+def positions_by_label(labels: np.ndarray) -> dict[Label, int]:
+    return dict(zip(labels.tolist(), range(labels.size), strict=True))
 
 
 def same_labels(first: np.ndarray, second: np.ndarray) -> bool:

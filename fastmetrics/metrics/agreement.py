@@ -1,30 +1,55 @@
 """Agreement beyond chance: the kappas."""
 
-from typing import Any
-
 import numpy as np
 
-from fastmetrics.inputs.rows import Axis, NanPolicy
+from fastmetrics.confusion import ConfusionMatrix
+from fastmetrics.counts.layouts import Cost
+from fastmetrics.metrics.calls import score
 from fastmetrics.metrics.correlation import covariance
-from fastmetrics.metrics.disagreement import check_weights, disagreement_ratio
-from fastmetrics.metrics.register import metric
-from fastmetrics.metrics.scoring import score
+from fastmetrics.metrics.definition import Metric, definition
+from fastmetrics.metrics.disagreement import (
+    check_matrix_is_labelled,
+    disagreement_ratio,
+    weighted_agreement,
+)
+from fastmetrics.metrics.register import public
 from fastmetrics.runtime.arrays import Array
+from fastmetrics.runtime.hints import (
+    ArrayLike,
+    Axis,
+    KappaWeights,
+    Label,
+    NanPolicy,
+    Scores,
+)
 from fastmetrics.tables.tally import Tally
 
 
-@metric(lowest=-1)
+@definition
+def _cohen_kappa(weights: KappaWeights) -> Metric:
+    def unweighted(t: Tally) -> Array:
+        return covariance(t) / (t.support * t.predicted_negatives).sum(0)
+
+    def weighted(cost: Cost, t: Tally) -> Array:
+        kappa = 1 - disagreement_ratio(cost, t, t.support, t.predicted)
+        constant = (t.true_classes == 1) | (t.predicted_classes == 1)
+        return np.where(constant & (kappa == kappa), 0.0, kappa)
+
+    return Metric(unweighted, (-1, 1)) if weights is None else weighted_agreement(weighted, weights)
+
+
+@public(_cohen_kappa)
 def cohen_kappa(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
-    weights: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    weights: KappaWeights = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """Cohen's kappa: ``1 - observed / expected disagreement``, from -1 to 1.
 
     The expected disagreement is that of a model that predicts each class as often, but at
@@ -45,33 +70,27 @@ def cohen_kappa(
     >>> fm.cohen_kappa(fm.ConfusionMatrix([[85, 5], [5, 5]]))
     0.4444
     """
-    check_weights(weights, y_true, labels)
-
-    def formula(t: Tally) -> Array:
-        if weights is None:
-            return covariance(t) / (t.actual * t.uncalled).sum(0)
-        actual, called = t.actual, t.called
-        kappa = 1 - disagreement_ratio(t, weights, actual, called)
-        constant = ((actual > 0).sum(0) == 1) | ((called > 0).sum(0) == 1)
-        return np.where(constant & (kappa == kappa), 0.0, kappa)
-
-    return score(
-        formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis,
-        needs_cells=weights is not None,
-    )  # fmt: skip
+    metric = _cohen_kappa(weights)
+    check_matrix_is_labelled(weights, y_true, labels)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=-1)
+@definition
+def _quadratic_weighted_kappa() -> Metric:
+    return _cohen_kappa("quadratic")
+
+
+@public(_quadratic_weighted_kappa)
 def quadratic_weighted_kappa(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """Kappa for ordered grades: ``1 - sum((t - p)^2) / its value by chance``, from -1 to 1.
 
     Numbers are their own scale. Other labels are evenly spaced in their declared order.
@@ -88,24 +107,37 @@ def quadratic_weighted_kappa(
     >>> fm.quadratic_weighted_kappa([0, 1, 2, 3, 0, 1, 2, 3], [0, 2, 1, 3, 0, 1, 1, 2])
     0.7778
     """
-    return cohen_kappa(
-        y_true, y_pred, weights="quadratic", labels=labels, sample_weight=sample_weight,
-        ignore=ignore, nan_policy=nan_policy, axis=axis,
-    )  # fmt: skip
+    metric = _quadratic_weighted_kappa()
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=-1)
+@definition
+def _scott_pi(weights: KappaWeights) -> Metric:
+    def unweighted(t: Tally) -> Array:
+        pooled = t.support + t.predicted
+        # Each class's rest is not taken from the total, where a heavy class would drown it.
+        chance = (pooled * (t.negatives + t.predicted_negatives)).sum(0)
+        return 1 - 2 * pooled.sum(0) * t.fn.sum(0) / chance
+
+    def weighted(cost: Cost, t: Tally) -> Array:
+        pooled = (t.support + t.predicted) / 2.0
+        return 1 - disagreement_ratio(cost, t, pooled, pooled)
+
+    return Metric(unweighted, (-1, 1)) if weights is None else weighted_agreement(weighted, weights)
+
+
+@public(_scott_pi)
 def scott_pi(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
-    weights: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    weights: KappaWeights = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """Scott's pi: ``1 - observed / expected disagreement``, from -1 to 1.
 
     Unlike kappa, chance draws both raters from their pooled class sizes. It equals Fleiss'
@@ -126,17 +158,6 @@ def scott_pi(
     >>> fm.scott_pi(fm.ConfusionMatrix([[20, 20], [10, 50]]))
     0.3407
     """
-    check_weights(weights, y_true, labels)
-
-    def formula(t: Tally) -> Array:
-        pooled = (t.actual + t.called) / 2
-        if weights is None:
-            # Each class's rest is not taken from the total, where a heavy class would drown it.
-            chance = (pooled * (t.others + t.uncalled) / 2).sum(0)
-            return 1 - pooled.sum(0) * t.fn.sum(0) / chance
-        return 1 - disagreement_ratio(t, weights, pooled, pooled)
-
-    return score(
-        formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis,
-        needs_cells=weights is not None,
-    )  # fmt: skip
+    metric = _scott_pi(weights)
+    check_matrix_is_labelled(weights, y_true, labels)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)

@@ -1,93 +1,106 @@
 """From a value for each class against the rest, to the score that was asked for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
 
 import numpy as np
 
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical
-from fastmetrics.metrics.register import OptionNeeded
-from fastmetrics.metrics.scoring import Formula
-from fastmetrics.runtime.arrays import Array
+from fastmetrics.metrics.definition import Formula, Metric, OptionNeeded
+from fastmetrics.runtime.arrays import Array, to_host
+from fastmetrics.runtime.hints import Average, Label
 from fastmetrics.tables.tally import Tally
 
-Average = Literal["binary", "macro", "weighted", "micro"] | None
 
-
-def averaged(per_class: Formula, average: Average, pos_label: Any = None) -> Formula:
-    if average not in ("binary", "macro", "weighted", "micro", None):
+def averaged(
+    per_class: Formula, bounds: tuple[float, float], average: Average, pos_label: Label = None
+) -> Metric:
+    if average is None:
+        return Metric(per_class, bounds, per_class=True)
+    if average == "binary":
+        formula = partial(_of_positive_class, per_class, pos_label)
+        return Metric(formula, bounds, check=partial(_check_binary, pos_label))
+    if not isinstance(average, str) or average not in _AVERAGES:
         raise ValueError(
             f'average must be "macro", "weighted", "micro", "binary" or None, not {average!r}.'
         )
-
-    def formula(tally: Tally) -> Array:
-        if average is None:
-            return per_class(tally)
-        if average == "binary":
-            return per_class(_positive_class(tally, pos_label))
-        if average == "micro":
-            tn = np.where(tally.occurs, tally.tn, 0.0).sum(0)
-            return per_class(
-                replace(tally, tp=tally.tp.sum(0), fn=tally.fn.sum(0), fp=tally.fp.sum(0), tn=tn)
-            )
-        actual = tally.actual
-        in_truth = actual > 0
-        values = np.where(in_truth, per_class(tally), 0.0)
-        if average == "weighted":
-            return (values * actual).sum(0) / actual.sum(0)
-        return values.sum(0) / in_truth.sum(0)
-
-    return formula
+    return Metric(partial(_AVERAGES[average], per_class), bounds)
 
 
-def symmetric_average(per_class: Formula, average: Average) -> Formula:
+def symmetric_average(per_class: Formula, bounds: tuple[float, float], average: Average) -> Metric:
     """Average a value that two classes share, and that needs two classes in the truth."""
-    mean = averaged(per_class, "macro" if average == "binary" else average)
+    mean = averaged(per_class, bounds, "macro" if average == "binary" else average)
 
     def formula(tally: Tally) -> Array:
-        if average == "binary":
-            _check_binary(tally)
-        return np.where((tally.actual > 0).sum(0) > 1, mean(tally), np.nan)
+        return np.where(tally.true_classes > 1, mean.formula(tally), np.nan)
 
-    return formula
+    return replace(mean, formula=formula, check=_check_two_classes if average == "binary" else None)
 
 
-def _check_binary(tally: Tally) -> None:
-    if not tally.derived and tally.classes.labels.size > 2 and (tally.occurs.sum(0) > 2).any():
+def _macro(per_class: Formula, tally: Tally) -> Array:
+    return np.where(tally.support > 0.0, per_class(tally), 0.0).sum(0) / tally.true_classes
+
+
+def _weighted(per_class: Formula, tally: Tally) -> Array:
+    support = tally.support
+    return (np.where(support > 0.0, per_class(tally), 0.0) * support).sum(0) / support.sum(0)
+
+
+def _micro(per_class: Formula, tally: Tally) -> Array:
+    tn = np.where(tally.occurs, tally.tn, 0.0).sum(0)
+    return per_class(tally.with_counts(tally.tp.sum(0), tally.fn.sum(0), tally.fp.sum(0), tn))
+
+
+_AVERAGES = {"macro": _macro, "weighted": _weighted, "micro": _micro}
+
+
+def _of_positive_class(per_class: Formula, pos_label: Label, tally: Tally) -> Array:
+    place = find_positive(tally.table.classes, pos_label)
+    if place < 0:
+        nothing = tally.tp.sum(0) * 0.0
+        return per_class(tally.with_counts(nothing, nothing, nothing, tally.support.sum(0)))
+    counts = tally.tp[place], tally.fn[place], tally.fp[place], tally.tn[place]
+    return per_class(tally.with_counts(*counts))
+
+
+def find_positive(classes: Classes, pos_label: Label) -> int:
+    return classes.find(1 if pos_label is None else canonical(pos_label))
+
+
+def _check_two_classes(tally: Tally) -> None:
+    if len(tally.tp) > 2 and (most := to_host(tally.occurs.sum(0)).max(initial=0)) > 2:
         raise OptionNeeded(
-            f'{tally.occurs.sum(0).max()} classes occur, but average="binary" allows two. Choose '
-            '"macro", "weighted", "micro" or None',
+            f'{most} classes occur, but average="binary" allows two. Choose "macro", "weighted", '
+            '"micro" or None',
             'average="macro"',
         )
 
 
-def _positive_class(tally: Tally, pos_label: Any) -> Tally:
-    _check_binary(tally)
-    if not tally.derived:
-        occurs = tally.occurs
-        check_positive(tally.classes.labels[occurs.any(tuple(range(1, occurs.ndim)))], pos_label)
-    place = find_positive(tally.classes, pos_label)
-    if place < 0:
-        nothing = tally.tp.sum(0) * 0.0
-        return replace(tally, tp=nothing, fn=nothing, fp=nothing, tn=tally.actual.sum(0))
-    return replace(
-        tally, tp=tally.tp[place], fn=tally.fn[place], fp=tally.fp[place], tn=tally.tn[place]
-    )
+def _check_binary(pos_label: Label, tally: Tally) -> None:
+    labels = tally.table.classes.labels
+    if labels.size == 2 and _names_positive(labels.tolist(), pos_label):
+        return  # whichever of the two occur
+    _check_two_classes(tally)
+    in_any_table = tally.occurs.reshape(labels.size, tally.scale.size).sum(1) > 0
+    check_positive(labels[to_host(in_any_table)], pos_label)
 
 
-def find_positive(classes: Classes, pos_label: Any) -> int:
-    return classes.find(1 if pos_label is None else canonical(pos_label))
-
-
-def check_positive(occurring: np.ndarray, pos_label: Any) -> None:
-    labels = occurring.tolist()
+def _names_positive(labels: Sequence[Label], pos_label: Label) -> bool:
     if pos_label is None:
-        if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
-            raise OptionNeeded(
-                f"The labels are {labels}. Say which is positive", f"pos_label={labels[-1]!r}"
-            )
-    elif (pos_label := canonical(pos_label)) not in labels and (
-        len(labels) > 1 or any(isinstance(x, str) != isinstance(pos_label, str) for x in labels)
-    ):
+        return set(labels) <= {0, 1} or set(labels) <= {-1, 1}
+    return canonical(pos_label) in labels
+
+
+def check_positive(occurring: np.ndarray, pos_label: Label) -> None:
+    labels = occurring.tolist()
+    if _names_positive(labels, pos_label):
+        return
+    if pos_label is None:
+        raise OptionNeeded(
+            f"The labels are {labels}. Say which is positive", f"pos_label={labels[-1]!r}"
+        )
+    pos_label = canonical(pos_label)
+    if len(labels) > 1 or any(isinstance(x, str) != isinstance(pos_label, str) for x in labels):
         raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {labels}.")

@@ -1,14 +1,21 @@
 """Scores that are 0 for guessing: informedness, markedness and their correlation."""
 
-from typing import Any
-
 import numpy as np
 
-from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.metrics.averaging import Average, symmetric_average
-from fastmetrics.metrics.register import metric
-from fastmetrics.metrics.scoring import score
+from fastmetrics.confusion import ConfusionMatrix
+from fastmetrics.metrics.averaging import symmetric_average
+from fastmetrics.metrics.calls import score
+from fastmetrics.metrics.definition import Metric, definition
+from fastmetrics.metrics.register import public
 from fastmetrics.runtime.arrays import Array
+from fastmetrics.runtime.hints import (
+    ArrayLike,
+    Average,
+    Axis,
+    Label,
+    NanPolicy,
+    Scores,
+)
 from fastmetrics.tables.tally import Tally
 
 
@@ -17,18 +24,26 @@ def covariance(t: Tally) -> Array:
     return (t.tp * t.tn - t.fp * t.fn).sum(0)
 
 
-@metric(lowest=-1)
+@definition
+def _informedness(average: Average) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return t.tp / t.support - t.fp / t.negatives
+
+    return symmetric_average(per_class, (-1, 1), average)
+
+
+@public(_informedness)
 def informedness(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "macro",
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """How far predictions beat guessing: ``recall + specificity - 1``, from -1 to 1.
 
     Also called Youden's J or bookmaker informedness. It is taken for each class against the
@@ -48,26 +63,32 @@ def informedness(
     >>> fm.informedness(cm)
     0.75
     """
+    metric = _informedness(average)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
+
+@definition
+def _markedness(average: Average) -> Metric:
     def per_class(t: Tally) -> Array:
-        return t.tp / t.actual - t.fp / t.others
+        predicted, predicted_negatives = t.predicted, t.predicted_negatives
+        one_sided = ((predicted == 0.0) | (predicted_negatives == 0.0)) & t.occurs
+        return np.where(one_sided, 0.0, t.tp / predicted - t.fn / predicted_negatives)
 
-    formula = symmetric_average(per_class, average)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    return symmetric_average(per_class, (-1, 1), average)
 
 
-@metric(lowest=-1)
+@public(_markedness)
 def markedness(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "macro",
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """How far predictions can be trusted: ``precision + NPV - 1``, from -1 to 1.
 
     Also called deltaP. It is taken for each class against the rest, and is 0 for a true class
@@ -87,27 +108,32 @@ def markedness(
     >>> fm.markedness(cm)
     0.5948
     """
-
-    def per_class(t: Tally) -> Array:
-        called, uncalled = t.called, t.uncalled
-        one_sided = ((called == 0) | (uncalled == 0)) & t.occurs
-        return np.where(one_sided, 0.0, t.tp / called - t.fn / uncalled)
-
-    formula = symmetric_average(per_class, average)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _markedness(average)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=-1)
+@definition
+def _matthews_corrcoef() -> Metric:
+    def formula(t: Tally) -> Array:
+        true_spread = (t.support * t.negatives).sum(0)
+        predicted_spread = (t.predicted * t.predicted_negatives).sum(0)
+        constant = (predicted_spread == 0.0) & (true_spread > 0.0)
+        return np.where(constant, 0.0, covariance(t) / np.sqrt(true_spread * predicted_spread))
+
+    return Metric(formula, (-1, 1))
+
+
+@public(_matthews_corrcoef)
 def matthews_corrcoef(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The correlation of truth and prediction over K classes, from -1 to 1.
 
     ``sum(TP TN - FP FN) / sqrt(sum(t (N - t)) sum(p (N - p)))``, where t and p are each class's
@@ -126,10 +152,6 @@ def matthews_corrcoef(
     >>> fm.matthews_corrcoef(cm)
     0.6679
     """
-
-    def formula(t: Tally) -> Array:
-        true_spread, spread = (t.actual * t.others).sum(0), (t.called * t.uncalled).sum(0)
-        constant = (spread == 0) & (true_spread > 0)
-        return np.where(constant, 0.0, covariance(t) / np.sqrt(true_spread * spread))
-
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    return score(
+        _matthews_corrcoef(), y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis
+    )

@@ -1,37 +1,50 @@
 """Rates of one class against the rest, and accuracy."""
 
-from typing import Any
-
 import numpy as np
 
-from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.metrics.averaging import Average, averaged
-from fastmetrics.metrics.register import metric
-from fastmetrics.metrics.scoring import score
+from fastmetrics.confusion import ConfusionMatrix
+from fastmetrics.metrics.averaging import averaged
+from fastmetrics.metrics.calls import score
+from fastmetrics.metrics.definition import Metric, definition
+from fastmetrics.metrics.register import public
 from fastmetrics.runtime.arrays import Array
+from fastmetrics.runtime.hints import (
+    ArrayLike,
+    Average,
+    Axis,
+    Label,
+    NanPolicy,
+    Scores,
+)
 from fastmetrics.tables.tally import Tally
 
-
-def _recall(t: Tally) -> Array:
-    return t.tp / t.actual
+_SHARE = (0, 1)
 
 
 def _share(right: Array, claimed: Array, available: Array) -> Array:
     """Return right / claimed. Claiming none scores 0 if there were some to find."""
-    return np.where((claimed == 0) & (available > 0), 0.0, right / claimed)
+    return np.where((claimed == 0.0) & (available > 0.0), 0.0, right / claimed)
 
 
-@metric(lowest=0)
+@definition
+def _accuracy() -> Metric:
+    def formula(t: Tally) -> Array:
+        return t.tp.sum(0) / t.support.sum(0)
+
+    return Metric(formula, _SHARE)
+
+
+@public(_accuracy)
 def accuracy(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The share of rows that are right: ``sum(TP) / N``, from 0 to 1.
 
     Parameters
@@ -46,24 +59,25 @@ def accuracy(
     >>> fm.accuracy([0, 0, 0, 1], [0, 0, 0, 0])
     0.75
     """
-
-    def formula(t: Tally) -> Array:
-        return t.tp.sum(0) / t.actual.sum(0)
-
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    return score(_accuracy(), y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=0)
+@definition
+def _balanced_accuracy() -> Metric:
+    return _recall("macro", None)
+
+
+@public(_balanced_accuracy)
 def balanced_accuracy(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The mean of ``TP / (TP + FN)`` over the classes in the truth, from 0 to 1.
 
     Parameters
@@ -78,23 +92,32 @@ def balanced_accuracy(
     >>> fm.balanced_accuracy([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    formula = averaged(_recall, "macro")
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    return score(
+        _balanced_accuracy(), y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis
+    )
 
 
-@metric(lowest=0)
+@definition
+def _precision(average: Average, pos_label: Label) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return _share(t.tp, t.predicted, t.support)
+
+    return averaged(per_class, _SHARE, average, pos_label)
+
+
+@public(_precision)
 def precision(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "binary",
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The share of a class's predictions that are right: ``TP / (TP + FP)``, from 0 to 1.
 
     Also called positive predictive value. It is 0 for a true class that is never predicted.
@@ -114,23 +137,31 @@ def precision(
     >>> fm.precision(cm)
     0.6154
     """
-    formula = averaged(lambda t: _share(t.tp, t.called, t.actual), average, pos_label)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _precision(average, pos_label)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=0)
+@definition
+def _recall(average: Average, pos_label: Label) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return t.tp / t.support
+
+    return averaged(per_class, _SHARE, average, pos_label)
+
+
+@public(_recall)
 def recall(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "binary",
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The share of a class that is found: ``TP / (TP + FN)``, from 0 to 1.
 
     Also called sensitivity, or the true positive rate.
@@ -150,23 +181,31 @@ def recall(
     >>> fm.recall(cm)
     0.8
     """
-    formula = averaged(_recall, average, pos_label)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _recall(average, pos_label)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=0)
+@definition
+def _specificity(average: Average, pos_label: Label) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return t.tn / t.negatives
+
+    return averaged(per_class, _SHARE, average, pos_label)
+
+
+@public(_specificity)
 def specificity(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "binary",
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The share of the other classes that is left alone: ``TN / (TN + FP)``, from 0 to 1.
 
     Also called the true negative rate.
@@ -186,23 +225,31 @@ def specificity(
     >>> fm.specificity(cm)
     0.95
     """
-    formula = averaged(lambda t: t.tn / t.others, average, pos_label)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _specificity(average, pos_label)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=0)
+@definition
+def _negative_predictive_value(average: Average, pos_label: Label) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return _share(t.tn, t.predicted_negatives, t.negatives)
+
+    return averaged(per_class, _SHARE, average, pos_label)
+
+
+@public(_negative_predictive_value)
 def negative_predictive_value(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "binary",
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The share of a class's rejections that are right: ``TN / (TN + FN)``, from 0 to 1.
 
     It is 0 for a class that is always predicted although others occur.
@@ -222,23 +269,31 @@ def negative_predictive_value(
     >>> fm.negative_predictive_value(cm)
     0.9794
     """
-    formula = averaged(lambda t: _share(t.tn, t.uncalled, t.others), average, pos_label)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _negative_predictive_value(average, pos_label)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=0)
+@definition
+def _f1(average: Average, pos_label: Label) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return 2.0 * t.tp / (t.support + t.predicted)
+
+    return averaged(per_class, _SHARE, average, pos_label)
+
+
+@public(_f1)
 def f1(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "binary",
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """The harmonic mean of precision and recall: ``2 TP / (2 TP + FP + FN)``, from 0 to 1.
 
     Also called the Dice coefficient.
@@ -258,23 +313,31 @@ def f1(
     >>> fm.f1(cm)
     0.6957
     """
-    formula = averaged(lambda t: 2 * t.tp / (t.actual + t.called), average, pos_label)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _f1(average, pos_label)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
 
 
-@metric(lowest=0)
+@definition
+def _jaccard(average: Average, pos_label: Label) -> Metric:
+    def per_class(t: Tally) -> Array:
+        return t.tp / (t.support + t.fp)
+
+    return averaged(per_class, _SHARE, average, pos_label)
+
+
+@public(_jaccard)
 def jaccard(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
     *,
     average: Average = "binary",
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Scores:
     """Intersection over union: ``TP / (TP + FP + FN)``, from 0 to 1.
 
     Parameters
@@ -292,5 +355,5 @@ def jaccard(
     >>> fm.jaccard(cm)
     0.5333
     """
-    formula = averaged(lambda t: t.tp / (t.actual + t.fp), average, pos_label)
-    return score(formula, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _jaccard(average, pos_label)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)

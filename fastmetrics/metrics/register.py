@@ -1,103 +1,115 @@
-"""The register of metrics, and what a ``metric=`` argument stands for."""
+"""The register of public metrics, and the metric that a ``metric=`` argument stands for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from inspect import signature
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, InnerMatrix
+from fastmetrics.confusion import ConfusionMatrix, wrap
+from fastmetrics.counts.layouts import Flattened
+from fastmetrics.metrics.definition import Metric, OptionNeeded
+from fastmetrics.runtime.alerts import expecting_nan
 from fastmetrics.runtime.arrays import Array, on_gpu
 from fastmetrics.runtime.docstrings import Function, documented
+from fastmetrics.tables.table import Table
+from fastmetrics.tables.tally import Tally
 
-_REGISTER: dict[str, tuple[Callable[..., Any], float]] = {}
+MetricLike: TypeAlias = str | Callable[[ConfusionMatrix], object]
 
 
-def metric(lowest: float) -> Callable[[Function], Function]:
-    """Register a public metric whose values lie between ``lowest`` and 1."""
+class _Entry(NamedTuple):
+    function: Callable[..., object]
+    define: Callable[..., Metric]
+    options: dict[str, object]  # the metric's own, with their defaults
+
+
+_REGISTER: dict[str, _Entry] = {}
+
+
+def public(define: Callable[..., Metric]) -> Callable[[Function], Function]:
+    """Register a public function, and the definition that takes its own options by name."""
 
     def register(function: Function) -> Function:
-        _REGISTER[function.__name__] = function, lowest
+        parameters = signature(function).parameters
+        options = {name: parameters[name].default for name in signature(define).parameters}
+        _REGISTER[function.__name__] = _Entry(function, define, options)
         return documented(function)
 
     return register
 
 
-class OptionNeeded(ValueError):
-    """A metric needs an option, which is given one way in a call and another inside ``metric=``."""
-
-    def __init__(self, problem: str, option: str) -> None:
-        super().__init__(problem, option)
-        self.problem, self.option = problem, option
-
-    def __str__(self) -> str:
-        return f"{self.problem}, as in {self.option}."
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    function: Callable[[ConfusionMatrix], Any]
-    lowest: float = -np.inf
-    highest: float = np.inf
-    base: Callable[..., Any] | None = None  # the registered metric behind it, if any
-
-    @property
-    def built_in(self) -> bool:
-        return self.base is not None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.function.keywords if isinstance(self.function, partial) else {}
-
-    def score(self, matrix: ConfusionMatrix) -> Any:
-        try:
-            return self.function(matrix)
-        except OptionNeeded as needed:
-            if self.base is None:
-                raise
-            spelled = f"metric=functools.partial(fm.{self.base.__name__}, {needed.option})"
-            raise OptionNeeded(needed.problem, spelled) from None
-
-    def __call__(self, matrix: InnerMatrix) -> Array:
-        """Return float scores shaped as the batch, with any further axes that the metric adds."""
-        if self.built_in:
-            return self.score(matrix)
-        flat = matrix.flattened()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = self.function(flat)
-        scores = scores if on_gpu(scores) else np.asarray(scores)
-        if scores.shape[:1] != (len(flat),) or scores.dtype.kind not in "biuf":
-            raise ValueError(
-                f"metric {self.name!r} returned {scores.dtype} of shape {scores.shape} for "
-                f"{len(flat)} tables. It must give a number for each table: index classes from "
-                "the end, as in cm.tp[..., 1], and sum with axis=-1."
-            )
-        scores = scores.astype(np.float64).reshape((*matrix.shape[:-2], *scores.shape[1:]))
-        return np.where(np.isinf(scores), np.nan, scores)
-
-
-def resolve_metric(given: Any, name: str | None = None) -> Metric:
+def resolve_metric(given: MetricLike, name: str | None = None) -> Metric:
     if isinstance(given, str):
         if given not in _REGISTER:
             raise ValueError(f"metric={given!r} is unknown; choose from {sorted(_REGISTER)}.")
-        given = _REGISTER[given][0]
+        return _configured(_REGISTER[given], {}, name or given)
     if not callable(given):
         raise TypeError(f"metric must be one metric's name or a function, not {given!r}.")
-    inner = given.func if isinstance(given, partial) else given
-    own_name = getattr(inner, "__name__", type(inner).__name__)
-    base, lowest = _REGISTER.get(own_name, (None, 0.0))
-    if base is not inner:
-        _check_takes_a_table(given, own_name)
-        return Metric(name or own_name, given)
-    costs = getattr(given, "keywords", {}).get("weights")
-    bounded = costs is None or isinstance(costs, str)
-    return Metric(name or own_name, given, lowest if bounded else -np.inf, 1.0, base)
+    function = given.func if isinstance(given, partial) and not given.args else given
+    own_name = getattr(function, "__name__", type(function).__name__)
+    entry = _REGISTER.get(own_name)
+    if entry is not None and entry.function is function:
+        return _configured(entry, getattr(given, "keywords", {}), name or own_name)
+    own_name = getattr(getattr(given, "func", given), "__name__", own_name)
+    _check_takes_a_table(given, own_name)
+    formula = partial(_score_whole_tables, given, name or own_name)
+    return Metric(formula, None, opaque=True, name=name or own_name, function=given)
 
 
-def _check_takes_a_table(function: Callable[..., Any], name: str) -> None:
+def with_options(metric: Metric, **options: object) -> Metric:
+    """Return a built-in metric with some of its options changed."""
+    assert metric.function is not None
+    return _configured(
+        _REGISTER[metric.function.__name__], {**metric.options, **options}, metric.name
+    )
+
+
+def _configured(entry: _Entry, chosen: Mapping[str, object], name: str) -> Metric:
+    function_name = entry.function.__name__
+    for option, value in chosen.items():
+        is_unset = value is None or (option == "nan_policy" and value == "raise")
+        if option not in entry.options and not is_unset:
+            raise TypeError(
+                f"Inside metric=, {function_name} takes {list(entry.options) or 'no options'}, "
+                f"but not {option}. An option that applies to rows goes in the call itself."
+            )
+    options = {option: chosen.get(option, default) for option, default in entry.options.items()}
+    metric = entry.define(**options)
+    check = metric.check and partial(_check_with_advice, metric.check, function_name)
+    return replace(metric, check=check, name=name, function=entry.function, options=options)
+
+
+def _check_with_advice(check: Callable[[Tally], None], function_name: str, tally: Tally) -> None:
+    try:
+        check(tally)
+    except OptionNeeded as needed:
+        spelled = f"metric=functools.partial(fm.{function_name}, {needed.option})"
+        raise OptionNeeded(needed.problem, spelled) from None
+
+
+def _score_whole_tables(
+    function: Callable[[ConfusionMatrix], object], name: str, tally: Tally
+) -> Array:
+    """Call a user's function on the tables, which it sees along exactly one batch axis."""
+    table = tally.table
+    flat = wrap(Table(Flattened(table.counts), table.classes, derived=table.derived))
+    with expecting_nan():
+        returned = function(flat)
+    scores: Array = returned if on_gpu(returned) else np.asarray(returned)  # type: ignore[assignment]
+    if scores.shape[:1] != (len(flat),) or scores.dtype.kind not in "biuf":
+        raise ValueError(
+            f"metric {name!r} returned {scores.dtype} of shape {scores.shape} for "
+            f"{len(flat)} tables. It must give a number for each table: index classes from "
+            "the end, as in cm.tp[..., 1], and sum with axis=-1."
+        )
+    scores = scores.astype(np.float64).reshape((*table.counts.batch, *scores.shape[1:]))
+    return np.where(np.isinf(scores), np.nan, scores)
+
+
+def _check_takes_a_table(function: Callable[..., object], name: str) -> None:
     try:
         signature(function).bind("table")
     except ValueError:  # some compiled functions do not show their parameters

@@ -1,37 +1,60 @@
 """The few places where NumPy and CuPy arrays must be told apart."""
 
+import ctypes
 import sys
-from typing import Any, TypeAlias
+from contextlib import AbstractContextManager, nullcontext
+from types import ModuleType
+from typing import TypeAlias
 
 import numpy as np
 
-# A NumPy or a CuPy array. NumPy's functions accept both, and hand CuPy's to CuPy.
-Array: TypeAlias = Any
+# A NumPy array, or a CuPy array, which has the same interface. NumPy's functions accept both.
+Array: TypeAlias = np.ndarray
+Shape: TypeAlias = tuple[int, ...]
+
+# NumPy's binary interface puts an array's data pointer straight after Python's object header.
+# Reading it there takes a tenth of the time of ``array.ctypes.data``.
+_DATA_POINTER_OFFSET = object.__basicsize__
+_pointer_at = ctypes.c_ssize_t.from_address
 
 
-def on_gpu(array: Array) -> bool:
-    return hasattr(type(array), "__cuda_array_interface__")
+def on_gpu(array: object) -> bool:
+    return type(array) is not np.ndarray and hasattr(type(array), "__cuda_array_interface__")
 
 
-def cupy() -> Any:
+def gpu_of(array: Array) -> int | None:
+    return array.device.id if on_gpu(array) else None  # type: ignore[attr-defined]
+
+
+def cupy() -> ModuleType:
     """Return CuPy, which is loaded by the time any array is on a GPU."""
     return sys.modules["cupy"]
 
 
-def namespace(array: Array) -> Any:
+def namespace(array: Array) -> ModuleType:
     """Return the module that creates arrays of this kind."""
     return cupy() if on_gpu(array) else np
 
 
+def device_of(array: Array) -> AbstractContextManager[object]:
+    """Make an array's GPU the current one, as CuPy needs for any work on it."""
+    return cupy().cuda.Device(gpu_of(array)) if on_gpu(array) else nullcontext()
+
+
 def to_host(array: Array) -> np.ndarray:
-    return array.get() if on_gpu(array) else array
+    return array.get() if on_gpu(array) else array  # type: ignore[attr-defined]
 
 
 def address(array: Array) -> int:
-    return array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr
+    if isinstance(array, np.ndarray):
+        return _pointer_at(id(array) + _DATA_POINTER_OFFSET).value
+    return array.data.ptr
 
 
-def read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: Array) -> Array:
+    """Return an array through which this one cannot be changed. On a GPU that takes a copy."""
+    if on_gpu(array):
+        return array.copy()
     view = array.view()
     view.flags.writeable = False
     return view

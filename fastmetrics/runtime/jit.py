@@ -1,16 +1,20 @@
 """Compile a kernel on first use, for exactly one signature, and cache it on disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba import types
+from numba.core.ccallback import CFunc
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 
-Kernel = Callable[..., Any]
+Kernel = Callable[..., Any]  # Numba, and not mypy, checks a kernel's types
+Compiled = TypeVar("Compiled")
 
 # Numba notices a change in a kernel's own file only, and kernels inline code from these too.
 _INLINED = (
@@ -23,12 +27,12 @@ _INLINED = (
 )
 
 
-def reads(dtype: Any, ndim: int = 1, layout: str = "C") -> Any:
+def reads(dtype: types.Type, ndim: int = 1, layout: str = "C") -> types.Array:
     """The type of an array argument that the kernel leaves unchanged."""
     return types.Array(dtype, ndim, layout, readonly=True)
 
 
-def writes(dtype: Any, ndim: int = 1) -> Any:
+def writes(dtype: types.Type, ndim: int = 1) -> types.Array:
     return types.Array(dtype, ndim, "C")
 
 
@@ -43,35 +47,50 @@ def _build_tag() -> str:
 
 
 def compile_kernel(
-    function: Kernel, signature: Any, variant: str = "", *, callback: bool = False
-) -> Any:
-    """Compile ``function`` now; a ``callback`` is called from other kernels by its address."""
+    function: Kernel, signature: Sequence[types.Type], variant: str = "", *, allocates: bool = False
+) -> Dispatcher:
+    """Compile ``function`` now. One that allocates no array compiles and is called sooner."""
+    options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    return _compiled(numba.njit, function, tuple(signature), variant, options)
+
+
+def compile_callback(function: Kernel, signature: Signature, variant: str) -> CFunc:
+    """Compile a function that kernels call by its address."""
+    return _compiled(numba.cfunc, function, signature, variant, {})
+
+
+def unchecked(compiled: Dispatcher) -> Kernel:
+    """Return a kernel's entry point, for callers that are sure of their arguments' types."""
+    return compiled.get_overload(compiled.signatures[0])
+
+
+def _compiled(
+    build: Callable[..., Callable[[Kernel], Compiled]],
+    function: Kernel,
+    signature: object,
+    variant: str,
+    options: dict[str, bool],
+) -> Compiled:
     # One cache file per variant and processor: processes that add different entries to a shared
     # cache index at the same moment can leave it pointing at each other's machine code.
     function.__qualname__ = f"{function.__name__}_{variant}_{_build_tag()}"
-    options: dict[str, Any] = {"error_model": "numpy"}
-    if callback:
-        build = numba.cfunc
-    else:
-        build = numba.njit
-        options |= {"nogil": True, "no_cfunc_wrapper": True}
     try:
-        return build(signature, cache=True, **options)(function)
+        return build(signature, cache=True, error_model="numpy", **options)(function)
     except (RuntimeError, OSError):  # no folder is writable
-        return build(signature, **options)(function)
+        return build(signature, error_model="numpy", **options)(function)
 
 
-def kernel(*argument_types: Any) -> Callable[[Kernel], Kernel]:
+def kernel(*argument_types: types.Type, allocates: bool = False) -> Callable[[Kernel], Kernel]:
     """Decorate a plain-loop function that is compiled when first called."""
 
     def decorate(function: Kernel) -> Kernel:
         compiled: Kernel | None = None
 
         @wraps(function)
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: object) -> object:
             nonlocal compiled
             if compiled is None:
-                compiled = compile_kernel(function, argument_types)
+                compiled = compile_kernel(function, argument_types, allocates=allocates)
             return compiled(*arguments)
 
         return call

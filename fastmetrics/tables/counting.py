@@ -6,6 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.protocol import Codebook
+from fastmetrics.counts.layouts import (
+    Cells,
+    Dense,
+    Margins,
+    check_margins_size,
+    total_cells,
+)
 from fastmetrics.inputs.rows import Grouping, Rows
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import join, positions, same_labels, sorted_distinct
@@ -16,13 +23,6 @@ from fastmetrics.tables.joint import (
     fractional,
     undeclared,
     without_traces,
-)
-from fastmetrics.tables.stores import (
-    Cells,
-    Dense,
-    MarginsOnly,
-    check_margins_size,
-    store_cells,
 )
 from fastmetrics.tables.table import Table
 
@@ -87,7 +87,7 @@ def count_table(rows: Rows) -> Table:
         classes, _ = name_classes(rows, Codebook(0, 0), np.zeros(0, bool))
         value = np.zeros(0, np.int64 if rows.weights is None else np.float64)
         batch = (*rows.batch, *[0] * len(rows.groupings))
-        store = store_cells(batch, classes.labels.size, Cells(_NO_KEYS, _NO_KEYS, _NO_KEYS, value))
+        store = total_cells(batch, classes.labels.size, Cells(_NO_KEYS, _NO_KEYS, _NO_KEYS, value))
         groups = _NO_KEYS if rows.groupings else None
         return Table(store, classes, rows.models, groups, rows.samples)
     return table_of(count_joint(rows))
@@ -107,7 +107,7 @@ def count_margins(rows: Rows) -> Table:
         by_code, counted = np.zeros((3, size, joint.job.tables), by_code.dtype), by_code
         by_code[:, place[used]] = counted[:, used]
     by_class = without_traces(np.ascontiguousarray(by_code[:, :size]))
-    store: Any = MarginsOnly(by_class.reshape(3, size, *rows.batch))
+    store: Any = Margins(by_class.reshape(3, size, *rows.batch))
     return Table(store, classes, rows.models, None, rows.samples)
 
 
@@ -155,7 +155,7 @@ def label_joint(joint: Joint) -> tuple[Table, list[np.ndarray]]:
         batch = (*batch, named[-1].labels.size)
     if not _unmoved(place, classes.labels.size):
         true, predicted = place[true], place[predicted]
-    store = store_cells(
+    store = total_cells(
         batch, classes.labels.size, Cells(table, true, predicted, without_traces(values))
     )
     groups = named[0].labels if named else None

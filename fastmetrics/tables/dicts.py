@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics import stored
+from fastmetrics.counts.layouts import Cells, total_cells
 from fastmetrics.labels.classes import Classes
 from fastmetrics.tables.ready import checked_counts, rows_behind
-from fastmetrics.tables.stores import Cells, store_cells
 from fastmetrics.tables.table import Table
 
 _KIND = "ConfusionMatrix"
@@ -18,15 +18,15 @@ _FIELDS = ("table", "true", "predicted", "count")
 def table_to_dict(table: Table) -> dict[str, Any]:
     classes, writer = table.classes, stored.LabelWriter()
     fields = {
-        "shape": list(table.store.batch),
+        "shape": list(table.counts.batch),
         "labels": writer.labels(classes.labels),
         "orders": [writer.labels(order) for order in classes.orders],
         "ordinal": classes.ordinal,
         "ignore": writer.label(classes.ignored),
         "models": writer.labels(table.models),
         "groups": writer.labels(table.groups),
-        "weighted": table.store.dtype.kind == "f",
-        "cells": {f: c.tolist() for f, c in zip(_FIELDS, table.store.cells(), strict=True)},
+        "weighted": table.counts.dtype.kind == "f",
+        "cells": {f: c.tolist() for f, c in zip(_FIELDS, table.counts.cells(), strict=True)},
     }
     return writer.header(_KIND) | fields
 
@@ -48,5 +48,5 @@ def table_from_dict(form: Any) -> Table:
         if any(n is not None and n.size != batch[a] for a, n in ((0, models), (-1, groups))):
             raise IndexError("the names do not fit the shape")
         cells = Cells(table, true, predicted, counts.astype(float) if form["weighted"] else counts)
-        store = store_cells(batch, labels.size, cells)
+        store = total_cells(batch, labels.size, cells)
         return Table(store, classes, models, groups, rows_behind(cells.value))

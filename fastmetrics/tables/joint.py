@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import Codebook, Counts, Job, Layout, Strays
+from fastmetrics.backends.protocol import Codebook, Job, Layout, RawCounts, Strays
+from fastmetrics.counts.layouts import check_margins_size
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import Array, on_gpu, to_host, widen_bfloat
@@ -19,7 +20,6 @@ from fastmetrics.runtime.limits import (
 )
 from fastmetrics.tables.codebooks import cover, guess
 from fastmetrics.tables.plans import make_plan
-from fastmetrics.tables.stores import check_margins_size
 
 _ATTEMPTS = 6
 _DENSE_BINS = 1 << 24
@@ -29,7 +29,7 @@ class Joint(NamedTuple):
     rows: Rows  # as finally keyed
     job: Job
     layout: Layout
-    counts: Counts
+    counts: RawCounts
 
 
 def count_joint(rows: Rows, *, margins_suffice: bool = False) -> Joint:
@@ -42,7 +42,7 @@ def count_joint(rows: Rows, *, margins_suffice: bool = False) -> Joint:
             layout = "margins"
         with rows.backend.activate():
             outcome = rows.backend.count(job, layout)
-            if isinstance(outcome, Counts):
+            if isinstance(outcome, RawCounts):
                 return Joint(rows, job, layout, outcome)
             if outcome.fault is None:
                 books = _widen(rows, job, outcome)

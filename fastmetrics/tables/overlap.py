@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
+from fastmetrics.counts.layouts import Sparse
 from fastmetrics.labels.values import kind_of
-from fastmetrics.tables.stores import Sparse
 from fastmetrics.tables.table import Table
 
 # With fewer rows to a label, a side may not have shown the labels that it shares with the other.
@@ -27,7 +27,7 @@ def check_labels_overlap(table: Table, rows_per_label: int = ROWS_PER_LABEL) -> 
         true_labels, predicted_labels = (
             labels[sizes[:, model] > 0].tolist() for sizes in (support, predicted)
         )
-        rows = table.rows if table.store.dtype.kind == "f" else support[:, model].sum()
+        rows = table.rows if table.counts.dtype.kind == "f" else support[:, model].sum()
         enough = rows_per_label * max(len(true_labels), min(len(predicted_labels), _MANY_LABELS))
         if min(len(true_labels), len(predicted_labels)) < 2 or rows < enough:
             continue
@@ -43,7 +43,7 @@ def check_labels_overlap(table: Table, rows_per_label: int = ROWS_PER_LABEL) -> 
 
 def _sizes_by_model(table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Return the support and the predicted count of each class, as (K, models), over all groups."""
-    store = table.store
+    store = table.counts
     models = store.batch[0] if table.models is not None else prod(store.batch)
     if table.models is None and table.groups is not None:
         models = prod(store.batch[:-1])

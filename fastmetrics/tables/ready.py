@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.counts.layouts import Cells, Dense, total_cells
 from fastmetrics.inputs.containers import is_frame, read_column
 from fastmetrics.inputs.keys import as_numbers
-from fastmetrics.inputs.origin import Origin
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.spelling import marks_missing
 from fastmetrics.labels.values import join, positions, read_labels
@@ -18,14 +18,13 @@ from fastmetrics.tables.crosstabs import (
     check_truth_in_rows,
 )
 from fastmetrics.tables.overlap import check_labels_overlap
-from fastmetrics.tables.stores import Cells, Dense, store_cells
 from fastmetrics.tables.table import Table
 
 
-def read_table(counts: Any, labels: Any) -> tuple[Table, Origin | None]:
+def read_table(counts: Any, labels: Any) -> Table:
     declared = None if labels is None else read_labels(labels)
     if is_frame(counts):
-        return _read_crosstab(counts, declared), None
+        return _read_crosstab(counts, declared)
     column = read_column(counts, "counts")
     values = checked_counts(to_host(widen_bfloat(as_numbers(column))))
     if values.ndim < 2 or values.shape[-1] != values.shape[-2]:
@@ -41,7 +40,7 @@ def read_table(counts: Any, labels: Any) -> tuple[Table, Origin | None]:
         classes = Classes(np.arange(size))
     else:
         classes = Classes.arrange(declared, (declared,))
-    return Table(Dense(values), classes, rows=rows_behind(values)), column.origin
+    return Table(Dense(values), classes, rows=rows_behind(values), origin=column.origin)
 
 
 def rows_behind(counts: np.ndarray) -> int:
@@ -94,7 +93,7 @@ def _read_crosstab(frame: Any, declared: np.ndarray | None) -> Table:
         positions(predicted, classes.labels)[columns],
         values[rows, columns],
     )
-    table = Table(store_cells((), classes.labels.size, cells), classes, rows=rows_behind(values))
+    table = Table(total_cells((), classes.labels.size, cells), classes, rows=rows_behind(values))
     # A crosstab is no passing batch, so a class that repeats at all is evidence enough.
     check_labels_overlap(table, rows_per_label=0 if values.dtype.kind == "f" else 2)
     return table

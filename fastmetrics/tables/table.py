@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.counts.layouts import Cells, Counts, Dense, Shape, Sparse, total_cells
+from fastmetrics.inputs.origin import Origin
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import (
     canonical,
@@ -18,50 +20,51 @@ from fastmetrics.labels.values import (
     sorted_distinct,
 )
 from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
-from fastmetrics.tables.stores import Cells, Dense, Shape, Sparse, Store, store_cells
 
 _FEW_CLASSES = 64
 
 
 @dataclass(slots=True)
 class Table:
-    store: Store
+    counts: Counts
     classes: Classes
     models: np.ndarray | None = None  # names the first batch axis
     groups: np.ndarray | None = None  # names the last
     rows: int = 0  # no table of the batch was counted from more
+    origin: Origin | None = None  # the library in which results are wanted
+    derived: bool = False  # from data that has passed a metric's checks, as a resample is
 
 
 def add(a: Table, b: Table) -> Table:
     total = _add_counts(a, b)
-    total.rows = a.rows + b.rows
+    total.rows, total.origin = a.rows + b.rows, a.origin or b.origin
     return total if total.rows < MAX_EXACT_COUNT else _kept_in_range(total)
 
 
 def _kept_in_range(table: Table) -> Table:
     """Hold counts as weights once they are too large for exact arithmetic, before they overflow."""
-    cells = table.store.cells()
+    cells = table.counts.cells()
     largest = np.bincount(cells.table, cells.value).max(initial=0)
     if largest > MAX_TOTAL_WEIGHT:
         raise ValueError(f"The tables' weights total more than the limit, {MAX_TOTAL_WEIGHT}.")
-    if table.store.dtype.kind == "f":
+    if table.counts.dtype.kind == "f":
         return replace(table, rows=MAX_EXACT_COUNT)
     if largest < MAX_EXACT_COUNT:
         return replace(table, rows=int(largest))
     weights = cells._replace(value=cells.value.astype(np.float64))
-    store = store_cells(table.store.batch, table.store.size, weights)
-    return replace(table, store=store, rows=MAX_EXACT_COUNT)
+    store = total_cells(table.counts.batch, table.counts.size, weights)
+    return replace(table, counts=store, rows=MAX_EXACT_COUNT)
 
 
 def _add_counts(a: Table, b: Table) -> Table:
-    first, second = a.store, b.store
+    first, second = a.counts, b.counts
     if (
         type(first) is Dense
         and type(second) is Dense
         and a.models is b.models
         and a.groups is b.groups
     ):
-        left, right = first.counts, second.counts
+        left, right = first.values, second.values
         if a.classes is b.classes and left.shape == right.shape:
             return Table(Dense(left + right), a.classes, a.models, a.groups)
         if left.ndim == right.ndim == 2 and len(left) <= _FEW_CLASSES and left.dtype == right.dtype:
@@ -88,7 +91,7 @@ def _cells_within(outer: Classes, inner: Classes) -> np.ndarray | None:
 
 
 def _inner_axes(table: Table) -> Shape:
-    return table.store.batch[table.models is not None : -1 if table.groups is not None else None]
+    return table.counts.batch[table.models is not None : -1 if table.groups is not None else None]
 
 
 def _axes(table: Table) -> tuple[bool, Shape, bool]:
@@ -99,7 +102,7 @@ def _add_by_key(a: Table, b: Table) -> Table:
     classes = a.classes | b.classes
     parts = [a, b]
     if _axes(a) != _axes(b):
-        parts = [t for t in parts if t.store.batch or t.store.cells().value.size]
+        parts = [t for t in parts if t.counts.batch or t.counts.cells().value.size]
         if len(parts) == 2:
             raise ValueError(
                 f"Cannot add a table of {_describe(a)} to one of {_describe(b)}; count both with "
@@ -115,17 +118,17 @@ def _add_by_key(a: Table, b: Table) -> Table:
         batch = (*batch, groups.size)
     size = classes.labels.size
     if len(parts) == 2 and all(_lines_up(t, classes, models, groups) for t in parts):
-        return Table(Dense(a.store.dense() + b.store.dense()), classes, models, groups)
+        return Table(Dense(a.counts.dense() + b.counts.dense()), classes, models, groups)
     moved = [
-        cells_in(table, classes, models, groups, batch, table.store.cells()) for table in parts
+        cells_in(table, classes, models, groups, batch, table.counts.cells()) for table in parts
     ]
     cells = Cells(*map(np.concatenate, zip(*moved, strict=True)))
-    return Table(store_cells(batch, size, cells), classes, models, groups)
+    return Table(total_cells(batch, size, cells), classes, models, groups)
 
 
 def _lines_up(table: Table, classes: Classes, models: Any, groups: Any) -> bool:
     pairs = (table.classes.labels, classes.labels), (table.models, models), (table.groups, groups)
-    return isinstance(table.store, Dense) and all(
+    return isinstance(table.counts, Dense) and all(
         own is None or same_labels(own, wanted) for own, wanted in pairs
     )
 
@@ -137,7 +140,7 @@ def cells_in(
     place = positions(table.classes.labels, classes.labels)
     number = cells.table
     if number.size and (table.models is not None or table.groups is not None):
-        where = list(np.unravel_index(number, table.store.batch))
+        where = list(np.unravel_index(number, table.counts.batch))
         if table.models is not None:
             where[0] = positions(table.models, models)[where[0]]
         if table.groups is not None:
@@ -148,12 +151,12 @@ def cells_in(
 
 def _describe(table: Table) -> str:
     named = [name for name in ("models", "groups") if getattr(table, name) is not None]
-    return f"batch shape {table.store.batch}" + "".join(f" with named {name}" for name in named)
+    return f"batch shape {table.counts.batch}" + "".join(f" with named {name}" for name in named)
 
 
 def pick(table: Table, key: Any) -> Table:
     """Index the batch axes, each on its own, by position or by a text name."""
-    store, batch = table.store, table.store.batch
+    store, batch = table.counts, table.counts.batch
     keys = list(key) if isinstance(key, tuple) else [key]
     if isinstance(key, str) and table.groups is not None:
         keys = keys if table.models is not None and key in table.models.tolist() else [..., key]
@@ -174,7 +177,14 @@ def pick(table: Table, key: Any) -> Table:
             names[axis] = names[axis][chosen] if chosen.ndim else None
     models = None if table.models is None else names[0]
     groups = None if table.groups is None else names[-1]
-    return Table(take_tables(store, np.asarray(numbers)), table.classes, models, groups, table.rows)
+    return Table(
+        take_tables(store, np.asarray(numbers)),
+        table.classes,
+        models,
+        groups,
+        table.rows,
+        table.origin,
+    )
 
 
 def _positions_on_axis(entry: Any, length: int, names: np.ndarray | None) -> np.ndarray:
@@ -189,7 +199,7 @@ def _positions_on_axis(entry: Any, length: int, names: np.ndarray | None) -> np.
     return np.arange(length)[entry]
 
 
-def take_tables(store: Store, numbers: np.ndarray) -> Store:
+def take_tables(store: Counts, numbers: np.ndarray) -> Counts:
     """Gather tables by their flat positions in the batch."""
     size = store.size
     if not isinstance(store, Sparse):
@@ -199,4 +209,4 @@ def take_tables(store: Store, numbers: np.ndarray) -> Store:
     owner = np.repeat(np.arange(flat.size), stops - starts)
     chosen = np.arange(owner.size) + (stops - np.cumsum(stops - starts))[owner]
     index = store.index[chosen] + (owner - flat[owner]) * area
-    return Sparse(numbers.shape, size, index, store.value[chosen])
+    return Sparse(numbers.shape, size, index, store.values[chosen])

@@ -1,81 +1,86 @@
-"""The per-class counts that every formula reads."""
+"""The counts of each class against the rest, which every formula reads."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fastmetrics.labels.classes import Classes
+from fastmetrics.counts.margins import (
+    FN,
+    FP,
+    PREDICTED_CLASSES,
+    SCALE,
+    SUPPORT,
+    TN,
+    TP,
+    TRUE_CLASSES,
+    against_the_rest,
+)
 from fastmetrics.runtime.arrays import Array, namespace
-from fastmetrics.tables.stores import Cost
+from fastmetrics.tables.table import Table
 
 
 @dataclass(slots=True)
 class Tally:
-    """One-against-the-rest counts as float64 (K, *batch), in NumPy or CuPy.
+    """Float64 arrays, in NumPy or CuPy. Classes come first, so ``.sum(0)`` adds over them."""
 
-    Weighted counts are scaled to total 1, so that their products cannot overflow.
-    """
-
+    # (K, *batch)
     tp: Array
     fn: Array
     fp: Array
     tn: Array
-    classes: Classes
-    total_cost: Callable[[Cost], Array]  # the sum over rows of a cost of their two classes
-    derived: bool = False  # from a table that has passed the metric's checks already
+    support: Array  # tp + fn
+    # (*batch)
+    true_classes: Array  # how many have any support
+    predicted_classes: Array
+    scale: Array  # what sums of weights were divided by, so that they total 1
+    table: Table
+    total_cost: Array = None  # type: ignore[assignment]  # only for a metric that declares a cost
 
     @property
-    def actual(self) -> Array:
-        return self.tp + self.fn
-
-    @property
-    def others(self) -> Array:
+    def negatives(self) -> Array:
         return self.fp + self.tn
 
     @property
-    def called(self) -> Array:
+    def predicted(self) -> Array:
         return self.tp + self.fp
 
     @property
-    def uncalled(self) -> Array:
+    def predicted_negatives(self) -> Array:
         return self.fn + self.tn
 
     @property
     def occurs(self) -> Array:
-        return self.tp + self.fn + self.fp > 0
+        return self.support + self.fp > 0
+
+    def with_counts(self, tp: Array, fn: Array, fp: Array, tn: Array) -> "Tally":
+        per_table = self.true_classes, self.predicted_classes, self.scale
+        return Tally(tp, fn, fp, tn, tp + fn, *per_table, self.table, self.total_cost)
+
+    def with_total_cost(self, total_cost: Array) -> "Tally":
+        per_class = self.tp, self.fn, self.fp, self.tn, self.support
+        per_table = self.true_classes, self.predicted_classes, self.scale
+        return Tally(*per_class, *per_table, self.table, total_cost)
 
     def constant(self, values: np.ndarray) -> Array:
         """Bring a host array to where the counts are."""
-        return namespace(self.tp).asarray(values)
+        return namespace(self.scale).asarray(values)
 
     def per_class(self, values: np.ndarray) -> Array:
         """Shape one constant per class so that it broadcasts against the counts."""
-        return self.constant(values).reshape(-1, *[1] * (self.tp.ndim - 1))
+        return self.constant(values).reshape(-1, *[1] * self.scale.ndim)
 
 
-def tally_of(store: Any, classes: Classes, derived: bool = False) -> Tally:
-    margins = store.margins()
-    if store.dtype.kind == "i":
-        margins = margins.astype(np.float64, copy=False)
-        tp, fn, fp = margins[0], margins[1], margins[2]
-        actual = tp + fn
-        return Tally(tp, fn, fp, actual.sum(0) - actual - fp, classes, store.total_cost, derived)
-    total = margins[:2].sum((0, 1))
-    total = np.where(total > 0, total, 1.0)
-    tp, fn, fp = margins / total
-    tn = true_negatives(tp, fn, fp)
-    return Tally(tp, fn, fp, tn, classes, lambda cost: store.total_cost(cost) / total, derived)
-
-
-def true_negatives(tp: Array, fn: Array, fp: Array) -> Array:
-    """Return what is left of the total, so that sums of weights do not cancel to noise."""
-    others, uncalled = _rest(tp + fn), _rest(tp + fp)
-    return np.maximum(np.where(uncalled < others, uncalled - fn, others - fp), 0)
-
-
-def _rest(sizes: Array) -> Array:
-    total = sizes.sum(0)
-    dominant = sizes > 0.75 * total
-    return np.where(dominant, np.where(dominant, 0, sizes).sum(0), total - sizes)
+def tally_of(table: Table) -> Tally:
+    counts = table.counts
+    per_class, per_table = against_the_rest(counts.margins(), counts.dtype.kind == "f")
+    return Tally(
+        per_class[TP],
+        per_class[FN],
+        per_class[FP],
+        per_class[TN],
+        per_class[SUPPORT],
+        per_table[TRUE_CLASSES],
+        per_table[PREDICTED_CLASSES],
+        per_table[SCALE],
+        table,
+    )

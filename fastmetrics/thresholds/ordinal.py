@@ -14,6 +14,7 @@ from fastmetrics.runtime.jit import kernel, reads, writes
 @kernel(
     *(reads(int16), reads(float64), reads(int64), reads(float64, 2)),
     *(writes(uint8, 2), writes(int64), writes(float64, 2)),
+    allocates=True,
 )
 def _cheapest_cuts(
     classes: np.ndarray, weights: np.ndarray, starts: np.ndarray, costs: np.ndarray,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.sorting import sort_floats
+from fastmetrics.counts.sorting import sort_floats
 from fastmetrics.inputs.origin import Origin
 from fastmetrics.inputs.partitions import is_partitioned
 from fastmetrics.inputs.rows import read_rows
@@ -45,9 +45,9 @@ def rank_rows(y_true: Any, y_score: Any, **options: Any) -> Ranked:
         check_not_empty(rows.samples)
         joint = count_joint(rows)
         perfect, (place,) = label_joint(joint)
-        if perfect.store.size > MAX_CUT_CLASSES:
+        if perfect.counts.size > MAX_CUT_CLASSES:
             raise ValueError(
-                f"y_true has {perfect.store.size:,} classes, and the limit for thresholds is "
+                f"y_true has {perfect.counts.size:,} classes, and the limit for thresholds is "
                 f"{MAX_CUT_CLASSES:,}. Are y_true and y_score the right way round?"
             )
         cells = rows.backend.encode(joint.job).ravel()

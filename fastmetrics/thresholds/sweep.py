@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends import backend_of
-from fastmetrics.confusion import ConfusionMatrix, InnerMatrix, wrap
+from fastmetrics.confusion import ConfusionMatrix, wrap
+from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical, join, label_array
 from fastmetrics.metrics.averaging import check_positive, find_positive
-from fastmetrics.metrics.register import Metric
+from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu, to_host
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike, Label
 from fastmetrics.runtime.threads import run_tasks
-from fastmetrics.tables.stores import Cells, Cost, Dense, Shape
 from fastmetrics.tables.table import Table
+from fastmetrics.tables.tally import tally_of
 from fastmetrics.thresholds.ranking import Ranked, rank_rows
 
 
@@ -29,6 +31,10 @@ class Sweep:
 
     by_cell: list[Array]
     size: int = 2
+
+    @property
+    def values(self) -> Array:
+        return self.by_cell[0]
 
     @property
     def batch(self) -> Shape:
@@ -64,7 +70,7 @@ def true_labels(ranked: Ranked) -> np.ndarray:
     return (
         labels
         if labels.size <= 2
-        else classes.labels[ranked.perfect.store.margins()[0].ravel() > 0]
+        else classes.labels[ranked.perfect.counts.margins()[0].ravel() > 0]
     )
 
 
@@ -121,12 +127,13 @@ def best_table(sweep: Sweep, classes: Classes, metric: Metric) -> tuple[int, flo
     step, found = 1 << (14 if local else 22), []
 
     def work(first: int, worker: int) -> Iterator[None]:
-        scores = metric(InnerMatrix(Table(sweep.part(slice(first, first + step)), classes)))
+        tables = Table(sweep.part(slice(first, first + step)), classes, derived=True)
+        scores = metric.evaluate(tally_of(tables))
         if scores.ndim != 1:
             raise ValueError(
                 f"metric {metric.name!r} gives several values a table; tuning needs one."
             )
-        scores = np.where(scores == scores, scores, -np.inf)
+        scores = np.where(scores == scores, metric.sign * scores, -np.inf)
         position = scores.size - 1 - int(scores[::-1].argmax())
         found.append((float(scores[position]), first + position))
         yield
@@ -134,12 +141,12 @@ def best_table(sweep: Sweep, classes: Classes, metric: Metric) -> tuple[int, flo
     starts = range(0, sweep.batch[0], step)
     with backend_of(sweep.by_cell[0]).activate():
         run_tasks(
-            work, starts, min(thread_count(), len(starts)) if local and metric.built_in else 1
+            work, starts, min(thread_count(), len(starts)) if local and not metric.opaque else 1
         )
     score, position = max(found)
     if score == -np.inf:
         raise ValueError(f"metric {metric.name!r} is undefined at every threshold.")
-    return position, score
+    return position, metric.sign * score
 
 
 @documented
@@ -147,10 +154,10 @@ def confusion_matrix_at_thresholds(
     y_true: Any,
     y_score: Any,
     *,
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> tuple[ConfusionMatrix, Any]:
@@ -186,4 +193,4 @@ def confusion_matrix_at_thresholds(
     with backend_of(ranked.scores).activate():
         counts = to_host(sweep.part(slice(-2, None, -1)).dense())
         thresholds = deliver(ranked.scores[::-1].copy(), ranked.origin)
-    return wrap(Table(Dense(counts), classes), ranked.origin), thresholds
+    return wrap(Table(Dense(counts), classes, origin=ranked.origin)), thresholds

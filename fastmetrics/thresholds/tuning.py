@@ -1,23 +1,22 @@
 """Find the thresholds that maximise a metric."""
 
-from dataclasses import replace
-from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends import backend_of
-from fastmetrics.confusion import InnerMatrix
+from fastmetrics.counts.layouts import Dense
 from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa
-from fastmetrics.metrics.disagreement import check_weights, cost_matrix
-from fastmetrics.metrics.register import Metric, resolve_metric
-from fastmetrics.metrics.scales import grades_of
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.disagreement import check_matrix_is_labelled
+from fastmetrics.metrics.register import resolve_metric, with_options
+from fastmetrics.metrics.scales import check_scale
 from fastmetrics.runtime.arrays import namespace, rounded_to, to_host
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.tables.stores import Dense
+from fastmetrics.runtime.hints import ArrayLike, Label
 from fastmetrics.tables.table import Table
+from fastmetrics.tables.tally import tally_of
 from fastmetrics.thresholds.cuts import Thresholds
 from fastmetrics.thresholds.ordinal import best_cuts
 from fastmetrics.thresholds.ranking import Ranked, rank_rows
@@ -38,10 +37,10 @@ def tune_thresholds(
     y_score: Any,
     *,
     metric: Any,
-    pos_label: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
-    ignore: Any = None,
+    pos_label: Label = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> Thresholds:
@@ -75,17 +74,14 @@ def tune_thresholds(
         y_true, y_score, labels=labels, sample_weight=sample_weight, ignore=ignore,
         nan_policy=nan_policy, axis=axis,
     )  # fmt: skip
-    classes, sizes = ranked.perfect.classes, ranked.perfect.store.margins()[0].ravel()
+    classes, sizes = ranked.perfect.classes, ranked.perfect.counts.margins()[0].ravel()
     if np.count_nonzero(sizes) < 2:
         raise ValueError("y_true holds only one class, so there is nothing for a cut to separate.")
-    is_kappa = chosen.base in (cohen_kappa, quadratic_weighted_kappa)
-    weights = (
-        "quadratic" if chosen.base is quadratic_weighted_kappa else chosen.options.get("weights")
-    )
+    is_kappa = chosen.function in (cohen_kappa, quadratic_weighted_kappa)
     on_scale = np.flatnonzero(classes.labels != classes.ignored)
     if is_kappa and on_scale.size > 2 and pos_label is None:
-        check_weights(weights, None, labels)
-        return _tune_grades(ranked, weights, on_scale, sizes.astype(np.float64))
+        check_matrix_is_labelled(chosen.options.get("weights"), None, labels)
+        return _tune_grades(ranked, chosen, on_scale, sizes.astype(np.float64))
     two = true_labels(ranked)
     if two.size > 2:
         raise ValueError(
@@ -94,38 +90,38 @@ def tune_thresholds(
         )
     if pos_label is None:
         pos_label = chosen.options.get("pos_label")
-    if pos_label is None and (
-        classes.ordinal or (isinstance(weights, str) and two.dtype != object)
-    ):
+    is_graded = chosen.function is quadratic_weighted_kappa or isinstance(
+        chosen.options.get("weights"), str
+    )
+    if pos_label is None and (classes.ordinal or (is_graded and two.dtype != object)):
         pos_label = two.item(1) if classes.ordinal else two.max().item()
     return _tune_two(ranked, chosen, pos_label)
 
 
 def _tune_two(ranked: Ranked, metric: Metric, pos_label: Any) -> Thresholds:
     sweep, classes, positive = two_class_sweep(ranked, pos_label)
-    takes_positive = metric.base is not None and "pos_label" in signature(metric.base).parameters
-    if takes_positive and metric.options.get("pos_label") is None:
-        metric = replace(metric, function=partial(metric.function, pos_label=pos_label))  # type: ignore[call-arg]
+    if "pos_label" in metric.options and metric.options["pos_label"] is None:
+        metric = with_options(metric, pos_label=pos_label)
     # The metric's checks run once, here, and not on every table.
-    metric(InnerMatrix(Table(Dense(np.eye(2, dtype=np.int64)), classes), derived=False))
+    metric.evaluate(tally_of(Table(Dense(np.eye(2, dtype=np.int64)), classes)))
     position, score = best_table(sweep, classes, metric)
     labels = classes.labels[[1 - positive, positive]]
     return Thresholds(_cuts_below(ranked, np.array([position])), labels, score)
 
 
 def _tune_grades(
-    ranked: Ranked, weights: Any, on_scale: np.ndarray, sizes: np.ndarray
+    ranked: Ranked, kappa: Metric, on_scale: np.ndarray, sizes: np.ndarray
 ) -> Thresholds:
     labels = ranked.perfect.classes.labels
-    grades = grades_of(InnerMatrix(ranked.perfect, derived=False)._tally())
-    distance = abs(grades[:, None] - grades)
-    if weights is None or isinstance(weights, str):
-        costs = {None: distance > 0, "linear": distance, "quadratic": distance**2}[weights]
+    check_scale(tally_of(ranked.perfect))  # cuts need an order, under any costs
+    if kappa.cost is None:
+        costs = 1 - np.eye(labels.size)
     else:
-        costs = cost_matrix(weights, labels)
+        costs = kappa.cost(ranked.perfect.classes).matrix
     costs = np.ascontiguousarray(costs[:, on_scale], np.float64)
     with backend_of(ranked.scores).activate():
-        classes, row_weights, starts = map(to_host, ranked[1:4])
+        classes, starts = to_host(ranked.classes), to_host(ranked.starts)
+        row_weights = None if ranked.weights is None else to_host(ranked.weights)
     positions, score = best_cuts(classes, row_weights, starts, costs, sizes)
     return Thresholds(_cuts_below(ranked, positions), labels[on_scale], score)
 

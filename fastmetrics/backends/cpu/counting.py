@@ -9,8 +9,8 @@ from fastmetrics.backends.cpu import kernels
 from fastmetrics.backends.cpu.byte_kernels import byte_counter, suits_bytes
 from fastmetrics.backends.cpu.hashing import empty_table
 from fastmetrics.backends.cpu.tiles import TILE, job_arguments
-from fastmetrics.backends.protocol import MISSING, STRIDE, Counts, Job, Layout, Strays
-from fastmetrics.backends.sums import merge_equal
+from fastmetrics.backends.protocol import MISSING, STRIDE, Job, Layout, RawCounts, Strays
+from fastmetrics.counts.sums import merge_equal
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.limits import MAX_LABELS
 from fastmetrics.runtime.threads import run_tasks
@@ -28,7 +28,7 @@ class _Failed(Exception):
     """A kernel met a row that it cannot count."""
 
 
-def count(job: Job, layout: Layout) -> Counts | Strays:
+def count(job: Job, layout: Layout) -> RawCounts | Strays:
     try:
         return _count_sparse(job) if layout == "sparse" else _count_binned(job, layout)
     except _Failed:
@@ -75,7 +75,7 @@ def _cuts(total: int, pieces: int, multiple: int = 1) -> list[tuple[int, int]]:
     return list(pairwise(sorted(edges | {total})))
 
 
-def _count_binned(job: Job, layout: Layout, tries_bytes: bool = True) -> Counts:
+def _count_binned(job: Job, layout: Layout, tries_bytes: bool = True) -> RawCounts:
     margins = layout == "margins"
     bins = (3 * job.books[0].size if margins else job.cells) + 1
     runs = len(job.plan)
@@ -119,10 +119,10 @@ def _count_binned(job: Job, layout: Layout, tries_bytes: bool = True) -> Counts:
         total += other
     for _ in range(slots.bit_length() - 1):
         total = total[:, ::2] + total[:, 1::2]
-    return Counts(total[:, :-1].reshape(job.tables, -1, 3) if margins else total[:, :-1])
+    return RawCounts(total[:, :-1].reshape(job.tables, -1, 3) if margins else total[:, :-1])
 
 
-def _count_sparse(job: Job) -> Counts:
+def _count_sparse(job: Job) -> RawCounts:
     arguments, _lookups = job_arguments(job)
     threads = _threads(job)
     runs_per_table = len(job.plan) // job.tables
@@ -148,7 +148,7 @@ def _count_sparse(job: Job) -> Counts:
     run_tasks(work, _spans((0, len(job.plan), 0, job.length), _ROWS_PER_SORT), threads)
     parts = [piles[worker].pop() for worker in range(threads) for _ in range(len(piles[worker]))]
     cells, values = _merge_piles(parts)
-    return Counts(values, cells)
+    return RawCounts(values, cells)
 
 
 def _merge_piles(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

@@ -134,10 +134,10 @@ def counter(plain: bool, weighted: bool, margins: bool) -> Kernel:
         return True
 
     signature = (*JOB_TYPES, *SPAN_TYPES, writes(float64 if weighted else int64, 2), int64)
-    return compile_kernel(count, signature, f"{plain:d}{weighted:d}{margins:d}")
+    return compile_kernel(count, signature, f"{plain:d}{weighted:d}{margins:d}", allocates=True)
 
 
-@kernel(*JOB_TYPES, *SPAN_TYPES, writes(int64, 2), writes(float64, 2))
+@kernel(*JOB_TYPES, *SPAN_TYPES, writes(int64, 2), writes(float64, 2), allocates=True)
 def encode(
     plan: Any, addresses: Any, books: Any, first_run: int, last_run: int, first_row: int,
     last_row: int, out: Any, out_weights: Any,
@@ -169,7 +169,7 @@ def encode(
 SURVEYED, FULL, FAULT = range(3)
 
 
-@kernel(*JOB_TYPES, *SPAN_TYPES, writes(int64), writes(int64))
+@kernel(*JOB_TYPES, *SPAN_TYPES, writes(int64), writes(int64), allocates=True)
 def survey(
     plan: Any, addresses: Any, books: Any, first_run: int, last_run: int, first_row: int,
     last_row: int, found: np.ndarray, report: np.ndarray,

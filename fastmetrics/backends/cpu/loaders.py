@@ -12,7 +12,7 @@ from numba import float32, float64, int32, int64, uint32
 
 from fastmetrics.backends.protocol import DTYPES, IRREGULAR, MISSING
 from fastmetrics.runtime.intrinsics import array_at, read, reinterpret, swap_bytes
-from fastmetrics.runtime.jit import compile_kernel
+from fastmetrics.runtime.jit import compile_callback
 
 # Row 0 holds the address of each dtype's key loader, and row 1 that of its weight loader.
 ADDRESSES = np.zeros((2, len(DTYPES)), np.int64)
@@ -69,6 +69,6 @@ def prepare(code: int, for_weights: bool) -> None:
                 out[row] = widen(row * stride)
 
     signature = numba.void(int64, int64, int64, int64)
-    loader = compile_kernel(load, signature, f"{code}_{int(for_weights)}", callback=True)
+    loader = compile_callback(load, signature, f"{code}_{int(for_weights)}")
     _ALIVE.append(loader)
     ADDRESSES[int(for_weights), code] = loader.address

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics.backends.cuda import counting
 from fastmetrics.backends.cuda.launch import launch_over
-from fastmetrics.backends.protocol import Blocks, Counts, Job, Layout, Segments, Strays
+from fastmetrics.backends.protocol import Blocks, Job, Layout, RawCounts, Segments, Strays
 from fastmetrics.runtime.arrays import Array, cupy, on_gpu, widen_bfloat
 
 
@@ -28,7 +28,7 @@ class CudaBackend:
     def prefers_margins(self, job: Job) -> bool:
         return 4 * job.cells > counting.SHARED_BYTES or job.tables * job.cells > 1 << 16
 
-    def count(self, job: Job, layout: Layout) -> Counts | Strays:
+    def count(self, job: Job, layout: Layout) -> RawCounts | Strays:
         return counting.count(job, layout, self.device)
 
     def encode(self, job: Job) -> Array:

@@ -11,9 +11,9 @@ from fastmetrics.backends.protocol import (
     DTYPES,
     MISSING,
     STRIDE,
-    Counts,
     Job,
     Layout,
+    RawCounts,
     Strays,
 )
 from fastmetrics.runtime.arrays import cupy
@@ -27,7 +27,7 @@ _FIRST_ROOM = 1 << 22
 _LONGEST_CHUNK = 1 << 30
 
 
-def count(job: Job, layout: Layout, device: int) -> Counts | Strays:
+def count(job: Job, layout: Layout, device: int) -> RawCounts | Strays:
     room = min(job.rows, job.tables * job.cells, _FIRST_ROOM) if layout == "sparse" else 0
     while (outcome := _attempt(job, layout, device, room)) is None:
         room = min(8 * room, job.rows)
@@ -45,7 +45,7 @@ def _slots(room: int) -> int:
     return 2 << max(room - 1, 0).bit_length()
 
 
-def _attempt(job: Job, layout: Layout, device: int, cell_room: int) -> Counts | Strays | None:
+def _attempt(job: Job, layout: Layout, device: int, cell_room: int) -> RawCounts | Strays | None:
     """Count once. Returns None if the sparse table needs more room."""
     bins = 3 * job.books[0].size if layout == "margins" else job.cells
     pieces = -(-full_grid(device) // len(job.plan))
@@ -97,7 +97,7 @@ def _attempt(job: Job, layout: Layout, device: int, cell_room: int) -> Counts | 
     values = fetched[before + _REPORT :]
     if layout != "sparse":
         values = values.view(np.float64).reshape(-1, 2).sum(1) if job.weighted else values
-        return Counts(
+        return RawCounts(
             values.reshape((job.tables, -1, 3) if layout == "margins" else (job.tables, -1))
         )
     if cells > cell_room:
@@ -106,7 +106,9 @@ def _attempt(job: Job, layout: Layout, device: int, cell_room: int) -> Counts | 
         values = buffer[start + _REPORT : start + _REPORT + 2 * cells].get()
     pairs = values[: 2 * cells].reshape(-1, 2)
     order = np.argsort(pairs[:, 0])
-    return Counts(pairs[order, 1].view(np.float64 if job.weighted else np.int64), pairs[order, 0])
+    return RawCounts(
+        pairs[order, 1].view(np.float64 if job.weighted else np.int64), pairs[order, 0]
+    )
 
 
 def _filled_range(job: Job, pairs: np.ndarray, low: int, high: int) -> Strays:

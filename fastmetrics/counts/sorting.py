@@ -56,8 +56,10 @@ def sort_keys(keys: Array, ordered: bool = True, low_bit: int = 0) -> tuple[Arra
     Keys that differ only below ``low_bit`` may stay in any order.
     """
     if on_gpu(keys) or keys.size < _FEW:
-        order = np.argsort(keys, kind="stable") if ordered else None
-        return keys.take(order) if ordered else np.sort(keys), order
+        if not ordered:
+            return np.sort(keys), _NO_ORDER
+        order = np.argsort(keys, kind="stable")
+        return keys.take(order), order
     return _by_radix(np.ascontiguousarray(keys), ordered, low_bit, int(keys.max()).bit_length())
 
 

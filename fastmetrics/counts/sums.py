@@ -3,7 +3,7 @@
 import numpy as np
 from numba import float64, int64
 
-from fastmetrics.backends.sorting import sort_keys
+from fastmetrics.counts.sorting import sort_keys
 from fastmetrics.runtime.arrays import run_starts
 from fastmetrics.runtime.jit import kernel, reads, writes
 

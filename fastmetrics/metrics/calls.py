@@ -1,0 +1,51 @@
+"""What a public metric function does: count its input, evaluate the metric, deliver the score."""
+
+import numpy as np
+
+from fastmetrics.confusion import table_of
+from fastmetrics.inputs.origin import deliver
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
+from fastmetrics.runtime.arrays import Array, to_host
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy, Scores
+from fastmetrics.tables.tally import Tally, tally_of
+
+
+def score(
+    metric: Metric,
+    y_true: ArrayLike,
+    y_pred: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
+    nan_policy: NanPolicy = "raise",
+    axis: Axis = None,
+) -> Scores:
+    table = table_of(
+        y_true,
+        y_pred,
+        labels=labels,
+        sample_weight=sample_weight,
+        ignore=ignore,
+        nan_policy=nan_policy,
+        axis=axis,
+    )
+    tally = tally_of(table)
+    scores = metric.evaluate(tally)
+    if not (metric.per_class or table.derived):
+        warn_if_undefined(tally, scores)
+    return deliver(scores, table.origin)
+
+
+def warn_if_undefined(tally: Tally, scores: Array) -> bool:
+    """Say why the first table with a NaN has no score, and return whether there is one."""
+    if not (np.isnan(scores).any() if scores.ndim else np.isnan(float(scores))):
+        return False
+    undefined = to_host(np.isnan(scores))
+    true_classes = to_host(tally.true_classes).ravel()[np.argmax(undefined)]
+    reason = "the positive class is absent from y_true, or no disagreement is expected by chance"
+    if true_classes < 2:
+        reason = "y_true holds only one class" if true_classes else "no rows with weight are left"
+    where = f" for {undefined.sum():,} of {undefined.size:,} tables" if undefined.ndim else ""
+    warn(f"The score is undefined (NaN){where}: {reason}.", UndefinedMetricWarning)
+    return True

@@ -1,0 +1,83 @@
+"""A metric as a value: its formula, the counts that it needs, its bounds and its checks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
+from typing import ParamSpec
+
+import numpy as np
+
+from fastmetrics.counts.layouts import Cost
+from fastmetrics.labels.classes import Classes
+from fastmetrics.runtime.arrays import Array
+from fastmetrics.tables.tally import Tally
+
+Formula = Callable[[Tally], Array]
+Options = ParamSpec("Options")
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """All that scoring, intervals, comparisons and thresholds know of a metric."""
+
+    # Gives (*batch) scores, or (K, *batch) if ``per_class``. 0 / 0 is a quiet NaN.
+    formula: Formula
+    bounds: tuple[float, float] | None  # None if they are unknown
+    greater_is_better: bool = True
+    per_class: bool = False
+    # Margins are enough, unless the formula reads ``tally.total_cost``, which totals this cost.
+    cost: Callable[[Classes], Cost] | None = None
+    # Raises if the metric makes no sense for the data. Resamples are not checked again.
+    check: Callable[[Tally], None] | None = None
+    # A user's function of whole tables, which cannot be differentiated or run in threads.
+    opaque: bool = False
+    # What a ``metric=`` argument said: the name, the public function and the options.
+    name: str = ""
+    function: Callable[..., object] | None = None
+    options: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def needs_cells(self) -> bool:
+        return self.opaque or self.cost is not None
+
+    @property
+    def sign(self) -> int:
+        """A score times this is higher for a better model."""
+        return 1 if self.greater_is_better else -1
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def evaluate(self, tally: Tally) -> Array:
+        """Return the scores, shaped as the batch and then any axes that the metric adds."""
+        table = tally.table
+        if self.check is not None and not table.derived:
+            self.check(tally)
+        if self.cost is not None:
+            total_cost = table.counts.total_cost(self.cost(table.classes))
+            tally = tally.with_total_cost(total_cost / tally.scale)
+        scores = self.formula(tally)
+        return scores.transpose(*range(1, scores.ndim), 0) if self.per_class else scores
+
+
+def definition(define: Callable[Options, Metric]) -> Callable[Options, Metric]:
+    """Decorate a function from options to a metric, so that it runs once for each choice."""
+    remembered: Callable[..., Metric] = lru_cache(256, typed=True)(define)
+
+    @wraps(define)
+    def metric_for(*options: Options.args, **named: Options.kwargs) -> Metric:
+        try:
+            return remembered(*options, **named)
+        except TypeError:  # an option, such as a matrix, cannot be hashed
+            return define(*options, **named)
+
+    return metric_for
+
+
+class OptionNeeded(ValueError):
+    """A metric needs an option, which is given one way in a call and another inside ``metric=``."""
+
+    def __init__(self, problem: str, option: str) -> None:
+        super().__init__(problem, option)
+        self.problem, self.option = problem, option
+
+    def __str__(self) -> str:
+        return f"{self.problem}, as in {self.option}."
