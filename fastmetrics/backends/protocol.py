@@ -1,13 +1,14 @@
 """What a back end is asked to do: only the work that touches every row."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from fastmetrics.counts.raw import Layout, RawCounts
 from fastmetrics.runtime.arrays import Array
 
 # Kernels read every label as an int64 key. Two keys are reserved for what is not a whole int64.
@@ -16,17 +17,29 @@ IRREGULAR = MISSING + 1
 # A row of weight zero adds this instead, so that its labels still count as occurring.
 TRACE_WEIGHT = 2.0**-1022
 
-# The third field of a plan is a position in this tuple. "V2" carries bfloat16.
-_NATIVE = [np.dtype(name) for name in "i8 ? u1 i1 u2 i2 u4 i4 u8 f2 f4 f8".split()]  # noqa: SIM905
-DTYPES = (*_NATIVE, np.dtype("V2"), *(d.newbyteorder() for d in _NATIVE if d.itemsize > 1))
-DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
-ADDRESS, STRIDE, DTYPE = range(3)
-
-Layout = Literal["dense", "margins", "sparse"]
+# Rows are described to a back end as runs: an int64 array of shape (runs, columns, 3). A run is a
+# stretch of evenly spaced rows, and each table owns as many consecutive runs. Its columns are any
+# groupings, the truth, one or more predictions and then any weights. These are a column's fields.
+ADDRESS, STRIDE, DECODER = range(3)
 
 
-class Codebook(NamedTuple):
-    """Numbers the keys of a column from 0: a window of integers, or a sorted list.
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """How a column's stored values become keys, or weights."""
+
+    dtype: np.dtype  # "V2" carries bfloat16
+    # If given, the values are positions in this int64 array of keys, and -1 is its last entry.
+    lookup: np.ndarray | None = None
+    for_weights: bool = False
+
+    @property
+    def can_be_missing(self) -> bool:
+        """In a column of plain integers, the key for a missing value is just a very low number."""
+        return self.dtype.kind in "fV" or self.lookup is not None
+
+
+class Encoding(NamedTuple):
+    """Gives keys their codes, from 0: either a window of consecutive keys, or a sorted list.
 
     The ignored key, if there is one, takes one more code after these.
     """
@@ -35,77 +48,92 @@ class Codebook(NamedTuple):
     span: int
     listed: np.ndarray | None = None
     ignored: int | None = None
+    closed: bool = False  # the labels were declared, so a key with no code is a fault
 
     @property
     def size(self) -> int:
         return self.span + (self.ignored is not None)
 
-    def keys(self) -> np.ndarray:
-        """Return the key of each code."""
-        keys = self.low + np.arange(self.span) if self.listed is None else self.listed
-        return keys if self.ignored is None else np.append(keys, self.ignored)
+    def keys_of(self, codes: np.ndarray) -> np.ndarray:
+        keys = codes + self.low if self.listed is None else self.listed.take(codes, mode="clip")
+        if self.ignored is not None:
+            keys[codes == self.span] = self.ignored
+        return keys
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Job:
-    """Count how often each combination of codes occurs, in each of many tables.
+    """What to count, apart from where the rows are: how often each combination of codes occurs."""
 
-    The rows lie in runs of equal length, each table owning as many consecutive runs.
-    ``plan[run, column]`` is the address, byte stride and dtype of one column of one run. The
-    columns are any groups, the truth, one or more predictions and then, if any, the weights.
-    A cell's number has the columns' codes as its digits.
-    """
-
-    plan: np.ndarray
-    length: int
-    tables: int
-    books: tuple[Codebook, ...]
-    truth: int
+    decoders: tuple[Decoder, ...]  # a column's DECODER field is a position here
+    encodings: tuple[Encoding, ...]  # one for each grouping, and then one for the classes
     omit: bool
-    arrays: Sequence[Array]  # what the plan points into
+    tables: int
+    samples: int  # each table has from this many rows to twice as many
+    layout: Layout
+    predictions: int = 1  # in each run
+
+    @property
+    def truth(self) -> int:
+        """The position of the truth among a run's columns."""
+        return len(self.encodings) - 1
 
     @property
     def weighted(self) -> bool:
-        return self.plan.shape[1] > len(self.books)
+        return self.decoders[-1].for_weights
 
-    @property
+    @cached_property
+    def by_column(self) -> tuple[Encoding, ...]:
+        return self.encodings + self.encodings[-1:] * self.predictions
+
+    @cached_property
+    def codes(self) -> int:
+        return sum(encoding.size for encoding in self.encodings)
+
+    @cached_property
     def cells(self) -> int:
-        return prod(book.size for book in self.books)
+        """The cells of one table. A cell's number has the columns' codes as its digits."""
+        return prod(encoding.size for encoding in self.by_column)
 
     @property
-    def rows(self) -> int:
-        return len(self.plan) * self.length
+    def bins(self) -> int:
+        """How many numbers each table takes, unless it is sparse."""
+        return 3 * self.encodings[-1].size if self.layout == "margins" else self.cells
+
+
+class Fault(NamedTuple):
+    """Where a kept row holds a value that no wider encoding would let it count."""
+
+    run: int
+    row: int
+    column: int
+
+
+class Miss(Protocol):
+    """What a count that failed has found out."""
 
     @property
-    def plain(self) -> bool:
-        """Whether this is one truth and one prediction in a window, with no row to drop."""
-        book = self.books[0]
-        simple = book.listed is None and book.ignored is None and not self.omit
-        return simple and len(self.books) == 2
+    def fault(self) -> Fault | None: ...
+
+    @property
+    def extremes(self) -> list[list[int]]:
+        """For each encoding, the lowest and the highest key that were met."""
+
+    def keys(self, number: int, most: int, thorough: bool) -> np.ndarray | None:
+        """List the keys of one encoding's columns, sorted; None if they are more than ``most``."""
 
 
-class RawCounts(NamedTuple):
-    """Host arrays: int64, or float64 under weights.
+class Counter(Protocol):
+    """A job that is ready to run on any rows."""
 
-    Dense values are (tables, cells). Margins are (tables, classes, 3): the hits, the misses and
-    the false alarms. Sparse values go with ascending ``table x cells + cell`` numbers.
-    """
+    @property
+    def job(self) -> Job: ...
 
-    values: np.ndarray
-    cells: np.ndarray | None = None
+    def count(self, runs: np.ndarray, length: int, thorough: bool) -> RawCounts | Miss:
+        """Count runs of this length. Unless it is ``thorough``, a miss may skip some rows."""
 
-
-class Strays(NamedTuple):
-    """Why a count failed: keys with no code, or a value that cannot be counted at all."""
-
-    keys: np.ndarray
-    columns: np.ndarray  # for each key, a bit for every column that holds it
-    fault: tuple[int, int, int] | None = None  # run, row and column of an uncountable value
-    overflow: bool = False  # there were too many keys to list
-
-    @staticmethod
-    def at(run: int, row: int, column: int) -> "Strays":
-        return Strays(np.empty(0, np.int64), np.empty(0, np.int64), (run, row, column))
+    def encode(self, runs: np.ndarray, length: int) -> Array:
+        """Return the cell of every row, as (runs, length), with -1 for a dropped row."""
 
 
 BLOCK_BITS = 10
@@ -125,36 +153,36 @@ class Blocks(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """What the units add to which cell. A segment is the entries of one block for one cell."""
+    """What the units add to which feature. A segment is one block's entries for one feature."""
 
     first: Array  # the first segment of each block, and one past the last segment
-    fields: Array  # (segments, 4): block, cell, first entry and one past the last
+    fields: Array  # (segments, 4): block, feature, first entry and one past the last
     offsets: Array  # uint16: each entry's unit within its block
     weights: Array  # each entry's weight; empty if all are 1
-    cells: int
+    features: int
 
 
 class Backend(Protocol):
-    def activate(self) -> AbstractContextManager[Any]:
+    def activate(self) -> AbstractContextManager[object]:
         """Make this back end's device the current one."""
 
     def asarray(self, array: Array) -> Array:
         """Move an array to this back end's memory, if it is not there."""
 
+    def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
+        """Return how many classes to allow for while their number is unknown."""
+
     def prefers_margins(self, job: Job) -> bool:
-        """Whether margins are quicker to count than even a small dense table."""
+        """Whether margins are quicker to count than this dense job."""
 
-    def count(self, job: Job, layout: Layout) -> RawCounts | Strays: ...
-
-    def encode(self, job: Job) -> Array:
-        """Return the cell of every row, as (runs, length), with -1 for a dropped row."""
+    def prepare(self, job: Job) -> Counter: ...
 
     def resample(
-        self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, lanes: int
+        self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
     ) -> Array:
-        """Return float64 (cells, lanes) for the resamples numbered from ``first``.
+        """Return float64 (features, count) for so many resamples, numbered from ``first``.
 
-        ``draws`` is (strata, 1) or (strata, lanes). Each pair of resample and block has a random
+        ``draws`` is (strata, 1) or (strata, count). Each pair of resample and block has a random
         stream of its own, so neither chunks nor threads change the result.
         """
 

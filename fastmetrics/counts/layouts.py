@@ -236,13 +236,17 @@ class Flattened:
         return self.inner.cells()
 
 
+def suits_dense(positions: int, occupied: int) -> bool:
+    return positions <= _ALWAYS_DENSE or positions <= min(4 * occupied, MAX_DENSE_CELLS)
+
+
 def total_cells(batch: Shape, size: int, cells: Cells) -> Dense | Sparse:
     """Total cells that may repeat, in whichever layout suits their number."""
     positions = prod(batch) * size * size
     if positions >= 2**63:
         check_margins_size(prod(batch), size)
     index = cells.flat_index(size)
-    if positions <= min(max(_ALWAYS_DENSE, 4 * index.size), MAX_DENSE_CELLS):
+    if suits_dense(positions, index.size):
         return Dense(sum_by(index, cells.value, positions).reshape(*batch, size, size))
     descents = int(np.count_nonzero(index[1:] < index[:-1]))
     index, value = merge_equal(index, cells.value, in_runs=descents < _FEW_RUNS)

@@ -1,7 +1,7 @@
 """Sums by key on the host, with rounding errors that do not grow with the number of terms."""
 
 import numpy as np
-from numba import float64, int64
+from numba import float64, int64, uint64
 
 from fastmetrics.counts.sorting import sort_keys
 from fastmetrics.runtime.arrays import run_starts
@@ -17,8 +17,9 @@ def merge_equal(
     """
     if values is None:
         keys, _ = sort_keys(keys, ordered=False)
-        starts = run_starts(keys)
-        return keys[starts], np.diff(starts, append=keys.size)
+        counts = np.empty_like(keys)
+        distinct = _count_runs(keys, counts)
+        return keys[:distinct].copy(), counts[:distinct].copy()
     if (keys[1:] > keys[:-1]).all():
         return keys, values
     if in_runs:
@@ -28,6 +29,18 @@ def merge_equal(
         keys, order = sort_keys(keys)
     starts = run_starts(keys)
     return keys[starts], np.add.reduceat(values[order], starts)
+
+
+@kernel(writes(int64), writes(int64))
+def _count_runs(keys: np.ndarray, counts: np.ndarray) -> int:
+    """Move one key of each run of equal keys to the front, with its length; return how many."""
+    distinct, length = 0, 0
+    for position in range(keys.size):
+        key, length = keys[position], length + 1
+        ends = position + 1 == keys.size or keys[position + 1] != key
+        keys[uint64(distinct)], counts[uint64(distinct)] = key, length
+        distinct, length = distinct + ends, 0 if ends else length
+    return distinct
 
 
 @kernel(reads(int64), reads(float64), writes(float64, 2))

@@ -71,12 +71,23 @@ class Classes:
                 f"One table was counted with ignore={self.ignored!r} and the other with "
                 f"ignore={other.ignored!r}; count both with the same value."
             )
+        if self._holds_all_of(other):
+            return self
         return Classes.arrange(
             join([self.labels, other.labels]),
             self.orders + other.orders,
             self.ordinal or other.ordinal,
             other.ignored if self.ignored is None else self.ignored,
             checked=(self.labels, other.labels),
+        )
+
+    def _holds_all_of(self, other: "Classes") -> bool:
+        return self is other or (
+            self.labels.dtype == other.labels.dtype
+            and self.ordinal >= other.ordinal
+            and (other.ignored is None or self.ignored is not None)
+            and all(any(same_labels(own, order) for own in self.orders) for order in other.orders)
+            and bool((positions(other.labels, self.labels) >= 0).all())
         )
 
     def find(self, label: Any) -> int:

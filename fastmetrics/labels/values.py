@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence, Sized
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -132,7 +133,7 @@ def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
         found = order[np.searchsorted(among[order], wanted).clip(max=among.size - 1)]
         return np.where(among[found] == wanted, found, -1)
     index = positions_by_label(among)
-    return np.array([index.get(label, -1) for label in wanted.tolist()], np.int64)
+    return np.array(list(map(index.get, wanted.tolist(), repeat(-1))), np.int64)
 
 
 def positions_by_label(labels: np.ndarray) -> dict[Label, int]:
@@ -146,7 +147,8 @@ def same_labels(first: np.ndarray, second: np.ndarray) -> bool:
 def join(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Concatenate arrays of labels without NumPy's lossy promotions."""
     filled = [array for array in arrays if array.size] or [arrays[0]]
-    if all(array.dtype.kind in "bi" for array in filled):
+    kinds = {array.dtype.kind for array in filled}
+    if kinds <= {"b", "i"} or kinds == {"O"}:
         return np.concatenate(filled)
     return label_array([canonical(label) for array in filled for label in array.tolist()])
 

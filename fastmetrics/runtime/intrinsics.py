@@ -98,16 +98,14 @@ def prefetch(_: Any, address: Any) -> Any:
 
 
 @intrinsic
-def gather_bit(_: Any, address: Any, mask: Any) -> Any:
-    """Pack a word with one bit for each of 64 bytes: whether it shares any bit with the mask."""
+def equal_bytes(_: Any, address: Any, value: Any) -> Any:
+    """Pack a word with one bit for each of 64 bytes: whether it equals the value."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         values = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=1)
-        chosen = builder.trunc(arguments[1], vector.element)
-        masked = builder.and_(values, _splat(builder, chosen))
-        is_set = builder.icmp_unsigned("!=", masked, vector(None))
-        return builder.bitcast(is_set, _I64)
+        wanted = _splat(builder, builder.trunc(arguments[1], vector.element))
+        return builder.bitcast(builder.icmp_unsigned("==", values, wanted), _I64)
 
     return types.int64(types.int64, types.int64), generate
 

@@ -23,7 +23,8 @@ _INLINED = (
     "backends/protocol.py",
     "backends/cpu/tiles.py",
     "backends/cpu/hashing.py",
-    "backends/cpu/sampling.py",
+    "backends/cpu/bit_masks.py",
+    "backends/cpu/random_streams.py",
 )
 
 

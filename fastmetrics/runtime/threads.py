@@ -31,6 +31,17 @@ def run_tasks(
     ``work`` yields between short steps. An exception in any worker, Ctrl-C included, stops the
     others at their next step. The caller is worker 0, so nested calls cannot deadlock.
     """
+    if threads <= 1:
+        for task in tasks:
+            for _ in work(task, 0):
+                pass
+    else:
+        _run_in_pool(work, tasks, threads)
+
+
+def _run_in_pool(
+    work: Callable[[Task, int], Iterator[object]], tasks: Iterable[Task], threads: int
+) -> None:
     queue = deque(tasks)  # unlike an iterator, safe to share without the GIL
     stopped = False
 
@@ -49,8 +60,6 @@ def run_tasks(
             stopped = True
             raise
 
-    if threads <= 1:
-        return drain(0)
     helpers = []
     try:
         with suppress(RuntimeError):  # no thread can start while the interpreter exits

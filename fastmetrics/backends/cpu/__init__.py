@@ -1,25 +1,37 @@
 """The Numba back end."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from math import isqrt
 
-from fastmetrics.backends.cpu import counting, resampling
-from fastmetrics.backends.cpu.byte_kernels import suits_bytes
-from fastmetrics.backends.protocol import Job
+from fastmetrics.backends.cpu import draw_kernels
+from fastmetrics.backends.cpu.bit_masks import most_values, suits_masks
+from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
+from fastmetrics.backends.protocol import Counter, Job
 from fastmetrics.runtime.arrays import Array, to_host
+
+_USUAL_CLASSES = 32
+_CHEAP_BINS = 1 << 11  # so few are cleared and searched in about a microsecond
 
 
 class CpuBackend:
-    count = staticmethod(counting.count)
-    encode = staticmethod(counting.encode)
-    resample = staticmethod(resampling.resample)
-    add_rows = staticmethod(resampling.add_rows)
+    resample = staticmethod(draw_kernels.resample)
+    add_rows = staticmethod(draw_kernels.add_rows)
 
-    def prefers_margins(self, job: Job) -> bool:
-        return suits_bytes(job, margins=True)
-
-    def activate(self) -> AbstractContextManager[Any]:
+    def activate(self) -> AbstractContextManager[object]:
         return nullcontext()
 
     def asarray(self, array: Array) -> Array:
         return to_host(array)
+
+    def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
+        bins = max(samples, _CHEAP_BINS // max(tables, 1))
+        if margins_suffice and samples < _USUAL_CLASSES**2:
+            return max(bins // 16, 2)
+        return max(min(isqrt(bins), _USUAL_CLASSES), 2)
+
+    def prefers_margins(self, job: Job) -> bool:
+        few_bytes = suits_masks(job) and job.encodings[-1].span <= most_values("margins")
+        return few_bytes or job.cells > job.samples
+
+    def prepare(self, job: Job) -> Counter:
+        return SortCounter(job) if job.layout == "sparse" else BinCounter(job)

@@ -41,3 +41,8 @@ def code_table(keys: np.ndarray) -> np.ndarray:
     table = empty_table(keys.size)
     _number(keys, table)
     return table
+
+
+def keys_in(table: np.ndarray) -> np.ndarray:
+    stored = table[::2]
+    return stored[stored != 0] ^ MISSING

@@ -4,24 +4,21 @@ Counting kernels call these by address, so they compile once, not once per pair 
 """
 
 from functools import cache
-from typing import Any
 
 import numba
 import numpy as np
 from numba import float32, float64, int32, int64, uint32
+from numba.core.ccallback import CFunc
 
-from fastmetrics.backends.protocol import DTYPES, IRREGULAR, MISSING
+from fastmetrics.backends.protocol import IRREGULAR, MISSING
 from fastmetrics.runtime.intrinsics import array_at, read, reinterpret, swap_bytes
 from fastmetrics.runtime.jit import compile_callback
 
-# Row 0 holds the address of each dtype's key loader, and row 1 that of its weight loader.
-ADDRESSES = np.zeros((2, len(DTYPES)), np.int64)
-_ALIVE: list[Any] = []
+_ALIVE: list[CFunc] = []
 
 
 @cache
-def prepare(code: int, for_weights: bool) -> None:
-    dtype = DTYPES[code]
+def loader_address(dtype: np.dtype, for_weights: bool) -> int:
     width, swapped = dtype.itemsize, not dtype.isnative
     is_bool, is_bfloat, is_float = dtype.kind == "b", dtype.kind == "V", dtype.kind in "fV"
     is_half, is_uint64 = dtype.kind == "f" and width == 2, dtype.kind == "u" and width == 8
@@ -32,7 +29,7 @@ def prepare(code: int, for_weights: bool) -> None:
     wide = np.float64 if for_weights else np.int64
 
     def load(source: int, stride: int, count: int, target: int) -> None:
-        def widen(offset: int) -> Any:
+        def widen(offset: int) -> float:
             raw = read(source, offset, stored)
             native = swap_bytes(raw) if swapped else raw
             if is_bool:
@@ -69,6 +66,6 @@ def prepare(code: int, for_weights: bool) -> None:
                 out[row] = widen(row * stride)
 
     signature = numba.void(int64, int64, int64, int64)
-    loader = compile_callback(load, signature, f"{code}_{int(for_weights)}")
+    loader = compile_callback(load, signature, f"{dtype.kind}{width}_{swapped:d}{for_weights:d}")
     _ALIVE.append(loader)
-    ADDRESSES[int(for_weights), code] = loader.address
+    return loader.address

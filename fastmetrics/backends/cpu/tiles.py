@@ -1,114 +1,174 @@
-"""Steps that the CPU's row kernels share. A tile is a few hundred rows held in L1."""
+"""Steps that the CPU's row kernels share. A tile is a few hundred rows, held in the fastest cache.
 
-from typing import Any
+The steps pass addresses to each other, since a kernel that allocates nothing cannot pass arrays.
+"""
 
 import numpy as np
 from numba import float64, int64, uint64
 from numba.extending import register_jitable
 
-from fastmetrics.backends.cpu import loaders
 from fastmetrics.backends.cpu.hashing import code_table, find_slot
+from fastmetrics.backends.cpu.loaders import loader_address
 from fastmetrics.backends.protocol import (
     ADDRESS,
-    DTYPE,
+    DECODER,
     MISSING,
     STRIDE,
     TRACE_WEIGHT,
+    Decoder,
+    Encoding,
     Job,
 )
-from fastmetrics.runtime.intrinsics import array_at, call_address
+from fastmetrics.runtime.arrays import address
+from fastmetrics.runtime.intrinsics import array_at, call_address, read
 from fastmetrics.runtime.jit import reads
 from fastmetrics.runtime.limits import MAX_WEIGHT
 
 TILE = 256
-KEPT, DROPPED, UNKNOWN = 0, 1, 2
-# The fields of one column's row in the ``books`` argument.
-LOW, SPAN, SIZE, IGNORED, DROPS_IGNORED, OMITS, LOOKUP, LOOKUP_SIZE = range(8)
-# Every row kernel starts with these: the plan, the loaders, the books.
+# A kernel's scratch space has room for a tile of each of these, at so many bytes from its start.
+KEYS, CODES, CELLS, STATES, WEIGHTS = range(0, 5 * 8 * TILE, 8 * TILE)
+SCRATCH_WORDS = 5 * TILE
+# The state of a row has these bits. A dropped row's other keys need no code.
+KEPT, DROPPED, UNSEEN = 0, 1, 2
+
+# Every row kernel starts with the runs, and with the job's decoders and encodings as two tables.
 JOB_TYPES = (reads(int64, 3), reads(int64, 2), reads(int64, 2))
-_FLOAT_CODES = sum(1 << code for code, dtype in enumerate(loaders.DTYPES) if dtype.kind in "fV")
+LOADER, LOOKUP, LOOKUP_SIZE, OMITS = range(4)
+LOW, SPAN, SIZE, IGNORED, DROPS_IGNORED, CLOSED, INDEX, INDEX_SIZE, HASHED = range(9)
+_WIDEST_DIRECT_INDEX = 1 << 16  # listed keys that lie further apart are hashed
 
 inlined = register_jitable(forceinline=True)
 
 
-def job_arguments(job: Job, needs_loaders: bool = True) -> tuple[tuple[Any, ...], list[Any]]:
-    """Return the arguments that describe a job, and the lookup tables they point into."""
-    if needs_loaders:
-        for column, codes in enumerate(job.plan[:, :, DTYPE].T):
-            for code in set(codes.tolist()):
-                if code or column == len(job.books):
-                    loaders.prepare(code, column == len(job.books))
-        if (job.plan[:, : len(job.books), STRIDE] != 8).any() or (job.plan[..., ADDRESS] & 7).any():
-            loaders.prepare(0, False)
-    lookups: dict[int, np.ndarray] = {}
-    books = []
-    for column, book in enumerate(job.books):
-        lookup = (0, 0)
-        if book.listed is not None:
-            if id(book) not in lookups:
-                lookups[id(book)] = code_table(book.listed)
-            lookup = (lookups[id(book)].ctypes.data, lookups[id(book)].size)
-        ignoring = (book.ignored or 0, book.ignored is not None and column == job.truth)
-        books.append((book.low, book.span, book.size, *ignoring, job.omit, *lookup))
-    return (job.plan, loaders.ADDRESSES, np.array(books, np.int64)), list(lookups.values())
+def job_tables(job: Job) -> tuple[np.ndarray, np.ndarray, list[np.ndarray | None]]:
+    """Return a job's decoders and each column's encoding, and the arrays that they point into."""
+    decoders = [_decoder_fields(decoder, job.omit) for decoder in job.decoders]
+    indexes = [_index_of(encoding) for encoding in job.encodings]
+    encodings = []
+    for column, encoding in enumerate(job.by_column):
+        low, index, hashed = indexes[min(column, job.truth)]
+        drops = encoding.ignored is not None and column == job.truth
+        ignoring = encoding.ignored or 0, drops, encoding.closed
+        encodings.append((low, encoding.span, encoding.size, *ignoring, *_extent(index), hashed))
+    arrays = [index for _, index, _ in indexes]
+    return np.array(decoders, np.int64), np.array(encodings, np.int64), arrays
+
+
+def _decoder_fields(decoder: Decoder, omit: bool) -> tuple[int, ...]:
+    as_it_is = decoder.dtype == np.int64 and not decoder.for_weights
+    loader = 0 if as_it_is else loader_address(decoder.dtype, decoder.for_weights)
+    return loader, *_extent(decoder.lookup), omit and decoder.can_be_missing
+
+
+def _extent(array: np.ndarray | None) -> tuple[int, int]:
+    return (0, 0) if array is None else (address(array), array.size)
+
+
+def _index_of(encoding: Encoding) -> tuple[int, np.ndarray | None, bool]:
+    """Return the lowest key, an index from keys to their codes plus one, and whether it hashes."""
+    if encoding.listed is None:
+        return encoding.low, None, False
+    low, high = int(encoding.listed[0]), int(encoding.listed[-1])
+    if high - low > _WIDEST_DIRECT_INDEX:
+        return low, code_table(encoding.listed), True
+    index = np.zeros(high - low + 2, np.int64)  # its last entry is for all keys outside it
+    index[encoding.listed - low] = np.arange(1, encoding.span + 1)
+    return low, index, False
 
 
 @inlined
-def load_keys(plan: Any, addresses: Any, run: int, column: int, row: int, n: int, to: int) -> Any:
-    stride, code = plan[run, column, STRIDE], plan[run, column, DTYPE]
-    source = plan[run, column, ADDRESS] + row * stride
-    if code == 0 and stride == 8 and source & 7 == 0:
-        to = source
+def locate(position: int, stop: int, runs: int, length: int, band: int) -> tuple[int, ...]:
+    """Return the run and the rows that start at a position, and the position after them.
+
+    Positions go through the first ``band`` rows of every run, then through the next, and so on.
+    """
+    stretch, within = position // band, position % band
+    first_row, count = stretch // runs * band + within, min(band - within, stop - position)
+    return stretch % runs, first_row, min(first_row + count, length), position + count
+
+
+@register_jitable
+def load_keys(
+    runs: np.ndarray, decoders: np.ndarray, run: int, column: int, row: int, n: int, buffer: int
+) -> int:
+    """Return the address of ``n`` keys: that of the input itself, or of the buffer."""
+    stride, decoder = runs[run, column, STRIDE], runs[run, column, DECODER]
+    source, keys = runs[run, column, ADDRESS] + row * stride, array_at(buffer, n, int64)
+    if decoders[decoder, LOADER]:
+        call_address(decoders[decoder, LOADER], source, stride, n, buffer)
+    elif stride == 8 and source & 7 == 0 and not decoders[decoder, LOOKUP]:
+        return source
     else:
-        call_address(addresses[0, code], source, stride, n, to)
-    return array_at(to, n, int64)
+        for i in range(n):
+            keys[i] = read(source, i * stride, int64)
+    if decoders[decoder, LOOKUP]:
+        lookup = array_at(decoders[decoder, LOOKUP], decoders[decoder, LOOKUP_SIZE], int64)
+        for i in range(n):
+            keys[i] = lookup[min(uint64(keys[i]), uint64(lookup.size - 1))]
+    return buffer
 
 
 @inlined
-def load_weights(plan: Any, addresses: Any, run: int, row: int, n: int, to: int) -> Any:
+def load_weights(
+    runs: np.ndarray, decoders: np.ndarray, run: int, row: int, n: int, buffer: int
+) -> None:
     """Load weights, with -1 in place of any that is negative, too large or not a number."""
-    column = plan.shape[1] - 1
-    stride = plan[run, column, STRIDE]
-    source = plan[run, column, ADDRESS] + row * stride
-    call_address(addresses[1, plan[run, column, DTYPE]], source, stride, n, to)
-    weights = array_at(to, n, float64)
+    column = runs.shape[1] - 1
+    stride, loader = runs[run, column, STRIDE], decoders[runs[run, column, DECODER], LOADER]
+    call_address(loader, runs[run, column, ADDRESS] + row * stride, stride, n, buffer)
+    weights = array_at(buffer, n, float64)
     for i in range(n):
         weight = weights[i]
         valid = (weight >= 0.0) & (weight <= MAX_WEIGHT)
         weights[i] = (weight if weight > TRACE_WEIGHT else TRACE_WEIGHT) if valid else -1.0
-    return weights
 
 
 @inlined
-def look_up(keys: Any, books: Any, column: int, buffer: Any) -> tuple[Any, Any]:
-    """Return numbers and a base whose difference is each key's code, if it is below the span."""
-    if not books[column, LOOKUP]:
-        return keys, uint64(books[column, LOW])
-    table = array_at(books[column, LOOKUP], books[column, LOOKUP_SIZE], int64)
-    for i in range(keys.size):
-        buffer[i] = table[uint64(find_slot(table, keys[i]) + 1)]
+def look_up(
+    keys_at: int, n: int, encodings: np.ndarray, column: int, buffer: int
+) -> tuple[int, int]:
+    """Return the address of numbers, and a base. Their difference is a code, if below the span."""
+    low = uint64(encodings[column, LOW])
+    if not encodings[column, INDEX]:
+        return keys_at, low
+    keys, numbers = array_at(keys_at, n, int64), array_at(buffer, n, int64)
+    index = array_at(encodings[column, INDEX], encodings[column, INDEX_SIZE], int64)
+    if encodings[column, HASHED]:
+        for i in range(n):
+            numbers[i] = index[uint64(find_slot(index, keys[i]) + 1)]
+    else:
+        for i in range(n):
+            numbers[i] = index[min(uint64(keys[i]) - low, uint64(index.size - 1))]
     return buffer, uint64(1)
 
 
 @register_jitable
-def encode_tile(
-    plan: Any, addresses: Any, books: Any, run: int, row: int, radix: int, scratch: int,
-    cells: Any, states: Any,
+def encode_column(
+    runs: np.ndarray, decoders: np.ndarray, encodings: np.ndarray, run: int, column: int, row: int,
+    n: int, radix: int, scratch: int,
 ) -> None:  # fmt: skip
-    """Give each row its cell and its state. ``radix``, if not 0, replaces the books' sizes."""
-    n = cells.size
-    buffer = array_at(scratch + 8 * TILE, n, int64)
-    for column in range(books.shape[0]):
-        keys = load_keys(plan, addresses, run, column, row, n, scratch)
-        numbers, base = look_up(keys, books, column, buffer)
-        span, ignored = books[column, SPAN], books[column, IGNORED]
-        ignores, drops = books[column, SIZE] > span, books[column, DROPS_IGNORED] != 0
-        # Only floats can be missing: in an integer column that key is a very low number.
-        omits = books[column, OMITS] & (_FLOAT_CODES >> plan[run, column, DTYPE]) & 1 != 0
-        size, earlier = (radix if radix else books[column, SIZE], -1) if column else (0, 0)
-        for i in range(n):
-            void, code = ignores & (keys[i] == ignored), uint64(numbers[i]) - base
-            dropped = (void & drops) | (omits & (keys[i] == MISSING))
-            state = DROPPED if dropped else (KEPT if void | (code < uint64(span)) else UNKNOWN)
-            states[i] = (states[i] & earlier) | state
-            cells[i] = cells[i] * size + (span if void else int64(code))
+    """Append a column's codes to the rows' cells, as digits; with a radix of 0, start afresh."""
+    keys_at = load_keys(runs, decoders, run, column, row, n, scratch + KEYS)
+    numbers_at, base = look_up(keys_at, n, encodings, column, scratch + CODES)
+    keys, numbers = array_at(keys_at, n, int64), array_at(numbers_at, n, int64)
+    cells, states = array_at(scratch + CELLS, n, int64), array_at(scratch + STATES, n, int64)
+    span, ignored = encodings[column, SPAN], encodings[column, IGNORED]
+    ignores, drops = encodings[column, SIZE] > span, encodings[column, DROPS_IGNORED] != 0
+    omits, earlier = decoders[runs[run, column, DECODER], OMITS] != 0, -1 if radix else 0
+    for i in range(n):
+        is_ignored, code = ignores & (keys[i] == ignored), uint64(numbers[i]) - base
+        dropped = (is_ignored & drops) | (omits & (keys[i] == MISSING))
+        state = DROPPED if dropped else (KEPT if is_ignored | (code < uint64(span)) else UNSEEN)
+        states[i] = (states[i] & earlier) | state
+        cells[i] = cells[i] * radix + (span if is_ignored else int64(code))
+
+
+@inlined
+def encode_tile(
+    runs: np.ndarray, decoders: np.ndarray, encodings: np.ndarray, run: int, row: int, n: int,
+    scratch: int,
+) -> None:  # fmt: skip
+    """Give each row its cell and its state, in the scratch space."""
+    for column in range(encodings.shape[0]):
+        radix = encodings[column, SIZE] if column else 0
+        encode_column(runs, decoders, encodings, run, column, row, n, radix, scratch)

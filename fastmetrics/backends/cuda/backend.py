@@ -2,13 +2,14 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from math import isqrt
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.cuda import counting
 from fastmetrics.backends.cuda.launch import launch_over
-from fastmetrics.backends.protocol import Blocks, Job, Layout, RawCounts, Segments, Strays
+from fastmetrics.backends.cuda.passes import SHARED_BYTES, CudaCounter
+from fastmetrics.backends.protocol import Blocks, Counter, Job, Segments
 from fastmetrics.runtime.arrays import Array, cupy, on_gpu, widen_bfloat
 
 
@@ -25,37 +26,41 @@ class CudaBackend:
         array = widen_bfloat(array)
         return cupy().asarray(np.asarray(array, array.dtype.newbyteorder("="), order="C"))
 
+    def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
+        # Empty cells cross the bus too.
+        cells = max(
+            min(max(samples >> 4, 4096 // max(tables, 1)), (1 << 19) // max(tables, 1)), 144
+        )
+        return min(isqrt(cells), 104)
+
     def prefers_margins(self, job: Job) -> bool:
-        return 4 * job.cells > counting.SHARED_BYTES or job.tables * job.cells > 1 << 16
+        return 4 * job.cells > SHARED_BYTES or job.tables * job.cells > 1 << 16
 
-    def count(self, job: Job, layout: Layout) -> RawCounts | Strays:
-        return counting.count(job, layout, self.device)
-
-    def encode(self, job: Job) -> Array:
-        return counting.encode(job, self.device)
+    def prepare(self, job: Job) -> Counter:
+        return CudaCounter(job, self.device)
 
     def resample(
-        self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, lanes: int
+        self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
     ) -> Array:
-        strata, count, pitch = len(blocks.strata) - 1, len(blocks.bits), -(-lanes // 4) * 4
-        totals = cupy().empty((count, lanes), np.int64)
+        strata, block_count, pitch = len(blocks.strata) - 1, len(blocks.bits), -(-count // 4) * 4
+        totals = cupy().empty((block_count, count), np.int64)
         drawn = cupy().zeros((blocks.units, pitch), np.uint8)
-        out = cupy().zeros((segments.cells, lanes), np.float64)
+        out = cupy().zeros((segments.features, count), np.float64)
         launch_over(
-            "draw_totals", self.device, strata * lanes,
-            blocks.strata, strata, blocks.share, draws, draws.shape[1], seed, first, lanes, totals,
+            "draw_totals", self.device, strata * count,
+            blocks.strata, strata, blocks.share, draws, draws.shape[1], seed, first, count, totals,
         )  # fmt: skip
         launch_over(
-            "draw_units", self.device, count * lanes,
-            blocks.bits, blocks.start, count, totals, seed, first, lanes, pitch, drawn,
+            "draw_units", self.device, block_count * count,
+            blocks.bits, blocks.start, block_count, totals, seed, first, count, pitch, drawn,
         )  # fmt: skip
         launch_over(
             "add_segments", self.device, len(segments.fields) * pitch // 4,
             segments.fields, len(segments.fields), segments.offsets, segments.weights,
-            segments.weights.size, blocks.bits, blocks.start, totals, drawn, lanes, pitch, out,
+            segments.weights.size, blocks.bits, blocks.start, totals, drawn, count, pitch, out,
         )  # fmt: skip
         return out
 
     def add_rows(self, out: Array, index: Array, values: Array, scale: Array) -> None:
-        rows, lanes = index.size, values.shape[1]
-        launch_over("add_rows", self.device, rows * lanes, out, index, values, scale, rows, lanes)
+        rows, count = index.size, values.shape[1]
+        launch_over("add_rows", self.device, rows * count, out, index, values, scale, rows, count)

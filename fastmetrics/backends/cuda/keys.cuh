@@ -6,8 +6,8 @@
 // Positions in protocol.DTYPES.
 enum Dtype { INT64, BOOL, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, HALF, FLOAT, DOUBLE };
 
-struct Column { i64 address, stride, dtype; };
-struct Book { i64 low, span, size, ignored, listed; };
+struct Column { i64 address, stride, dtype, lookup, lookup_size; };
+struct Book { i64 low, span, size, ignored, listed, closed; };
 
 template <typename T>
 __device__ __forceinline__ T load(i64 address) {
@@ -49,7 +49,7 @@ __device__ __forceinline__ i64 key_of(u64 bits, i64 dtype) {
   return (i64)bits < (dtype == UINT64 ? 0 : IRREGULAR) ? IRREGULAR : (i64)bits;
 }
 
-__device__ __forceinline__ i64 key_at(const Column& column, i64 row) {
+__device__ __forceinline__ i64 number_at(const Column& column, i64 row) {
   i64 address = column.address + row * column.stride, dtype = column.dtype;
   switch (dtype) {
     case BOOL: case UINT8: case INT8: return key_of(load<u8>(address), dtype);
@@ -60,6 +60,12 @@ __device__ __forceinline__ i64 key_at(const Column& column, i64 row) {
     case DOUBLE: return key_of(load<double>(address), dtype);
     default: return key_of(load<u64>(address), dtype);
   }
+}
+
+__device__ __forceinline__ i64 key_at(const Column& column, i64 row) {
+  i64 number = number_at(column, row);
+  if (!column.lookup) return number;
+  return ((const i64*)column.lookup)[(u64)number < (u64)column.lookup_size ? number : column.lookup_size - 1];
 }
 
 __device__ __forceinline__ double weight_at(const Column& column, i64 row) {

@@ -15,15 +15,15 @@ OPTIONS = ("--std=c++17", "--fmad=false")  # fused multiply-adds would draw othe
 _INTEGERS = ("u8", "u16", "u32", "u64")
 # Each kernel's file and parameters: "n" is an integer, and the rest are dtypes of arrays.
 KERNELS = {
-    **{f"count_pairs<{t}, {p}>": ("count.cu", "i8") for t in _INTEGERS for p in _INTEGERS},
-    **{f"count_pairs<{t}, {t}>": ("count.cu", "i8") for t in ("float", "double")},
-    "count_rows": ("count.cu", "i8"),
-    "gather_cells": ("count.cu", "i8"),
-    "encode_rows": ("count.cu", "i8 i8"),
-    "draw_totals": ("resample.cu", "i8 n f8 i8 n n n n i8"),
-    "draw_units": ("resample.cu", "i8 i8 n i8 n n n n u1"),
-    "add_segments": ("resample.cu", "i8 n u2 f8 n i8 i8 i8 u1 n n f8"),
-    "add_rows": ("resample.cu", "f8 i8 f8 f8 n n"),
+    **{f"count_pairs<{t}, {p}>": ("histogram.cu", "i8") for t in _INTEGERS for p in _INTEGERS},
+    **{f"count_pairs<{t}, {t}>": ("histogram.cu", "i8") for t in ("float", "double")},
+    "count_rows": ("histogram.cu", "i8"),
+    "gather_cells": ("histogram.cu", "i8"),
+    "encode_rows": ("histogram.cu", "i8 i8"),
+    "draw_totals": ("draws.cu", "i8 n f8 i8 n n n n i8"),
+    "draw_units": ("draws.cu", "i8 i8 n i8 n n n n u1"),
+    "add_segments": ("draws.cu", "i8 n u2 f8 n i8 i8 i8 u1 n n f8"),
+    "add_rows": ("draws.cu", "f8 i8 f8 f8 n n"),
 }
 
 

@@ -1,6 +1,6 @@
 """Random streams that can start anywhere, and an exact binomial sampler.
 
-resample.cu follows the same method, so that both back ends draw the same resamples.
+draws.cu follows the same method, so that both back ends draw the same resamples.
 """
 
 import math

@@ -44,7 +44,7 @@ __device__ __noinline__ void note_strays(const Job& job, i64 run, i64 row) {
   for (i64 column = 0; column < job.columns; ++column) {
     i64 key = key_at(columns[column], row);
     if (code_of(((const Book*)job.books)[column], key) >= 0) continue;
-    if (key <= IRREGULAR) return note_fault(job, run, row, column);
+    if (key <= IRREGULAR || ((const Book*)job.books)[column].closed) return note_fault(job, run, row, column);
     if (peek(&report->strays) > (u64)job.stray_room) continue;
     bool fresh;
     u64 ordered = (u64)(key ^ MISSING), book = 1ull << smaller(column, job.truth);

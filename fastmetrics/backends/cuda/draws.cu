@@ -1,4 +1,4 @@
-// Bootstrap resamples, one lane each. The streams and the sampler are those of cpu/sampling.py.
+// Bootstrap resamples, one lane each. The streams and the sampler are those of cpu/random_streams.py.
 
 #define STEP 0x9E3779B97F4A7C15ull
 
@@ -51,17 +51,17 @@ __device__ __forceinline__ i64 binomial(u64 state, i64 trials, double chance) {
   return chance > 0.5 ? trials - (i64)k : (i64)k;
 }
 
-// Share each stratum's draws among its blocks. `totals` is (blocks, lanes).
+// Share each stratum's draws among its blocks. `totals` is (blocks, resamples).
 __global__ void draw_totals(const i64* strata, i64 stratum_count, const double* share,
-                            const i64* draws, i64 draw_columns, i64 seed, i64 first, i64 lanes,
+                            const i64* draws, i64 draw_columns, i64 seed, i64 first, i64 resamples,
                             i64* totals) {
-  for (i64 item = first_item(); item < stratum_count * lanes; item += item_stride()) {
-    i64 stratum = item / lanes, lane = item % lanes;
+  for (i64 item = first_item(); item < stratum_count * resamples; item += item_stride()) {
+    i64 stratum = item / resamples, lane = item % resamples;
     i64 left = draws[draw_columns > 1 ? item : stratum];
     for (i64 block = strata[stratum]; block < strata[stratum + 1]; ++block) {
       u64 state = stream(seed, first + lane, 2 * block);
       i64 total = share[block] < 1 ? binomial(state, left, share[block]) : left;
-      totals[block * lanes + lane] = total;
+      totals[block * resamples + lane] = total;
       left -= total;
     }
   }
@@ -69,9 +69,9 @@ __global__ void draw_totals(const i64* strata, i64 stratum_count, const double* 
 
 // Share each block's draws among its units. `drawn` is (units, pitch), and a thread owns its bytes.
 __global__ void draw_units(const i64* bits, const i64* start, i64 blocks, const i64* totals,
-                           i64 seed, i64 first, i64 lanes, i64 pitch, u8* drawn) {
-  for (i64 item = first_item(); item < blocks * lanes; item += item_stride()) {
-    i64 block = item / lanes, lane = item % lanes;
+                           i64 seed, i64 first, i64 resamples, i64 pitch, u8* drawn) {
+  for (i64 item = first_item(); item < blocks * resamples; item += item_stride()) {
+    i64 block = item / resamples, lane = item % resamples;
     if (bits[block] == 0) continue;
     u8* own = drawn + start[block] * pitch + lane;
     u64 state = stream(seed, first + lane, 2 * block + 1), mask = (1ull << bits[block]) - 1;
@@ -84,10 +84,10 @@ __global__ void draw_units(const i64* bits, const i64* start, i64 blocks, const 
   }
 }
 
-// A thread adds up one segment for four lanes, so a warp reads 128 adjacent bytes of each unit.
+// A thread adds up one segment for four resamples, so a warp reads 128 adjacent bytes of each unit.
 __global__ void add_segments(const i64* fields, i64 segments, const u16* offsets,
                              const double* weights, i64 weighted, const i64* bits,
-                             const i64* start, const i64* totals, const u8* drawn, i64 lanes,
+                             const i64* start, const i64* totals, const u8* drawn, i64 resamples,
                              i64 pitch, double* out) {
   const i64 quads = pitch / 4;
   for (i64 item = first_item(); item < segments * quads; item += item_stride()) {
@@ -98,7 +98,7 @@ __global__ void add_segments(const i64* fields, i64 segments, const u16* offsets
     if (bits[block] == 0) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (lane + i < lanes) sums[i] = totals[block * lanes + lane + i] * (weighted ? weights[begin] : 1);
+        if (lane + i < resamples) sums[i] = totals[block * resamples + lane + i] * (weighted ? weights[begin] : 1);
       }
     } else if (weighted) {
       for (i64 entry = begin; entry < end; ++entry) {
@@ -117,15 +117,15 @@ __global__ void add_segments(const i64* fields, i64 segments, const u16* offsets
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      if (sums[i] != 0) atomicAdd(out + segment[1] * lanes + lane + i, sums[i]);
+      if (sums[i] != 0) atomicAdd(out + segment[1] * resamples + lane + i, sums[i]);
     }
   }
 }
 
 __global__ void add_rows(double* out, const i64* index, const double* values, const double* scale,
-                         i64 rows, i64 lanes) {
-  for (i64 item = first_item(); item < rows * lanes; item += item_stride()) {
-    i64 row = item / lanes;
-    if (index[row] >= 0) atomicAdd(out + index[row] * lanes + item % lanes, scale[row] * values[item]);
+                         i64 rows, i64 resamples) {
+  for (i64 item = first_item(); item < rows * resamples; item += item_stride()) {
+    i64 row = item / resamples;
+    if (index[row] >= 0) atomicAdd(out + index[row] * resamples + item % resamples, scale[row] * values[item]);
   }
 }

@@ -1,9 +1,9 @@
-"""Draw bootstrap resamples 64 at a time, one byte lane each, and add them up by cell."""
+"""Draw bootstrap resamples 64 at a time, one byte lane each, and add them up by feature."""
 
 import numpy as np
 from numba import float64, int64, uint8, uint16, uint64
 
-from fastmetrics.backends.cpu.sampling import STEP, binomial, mix, quick_binomial, stream
+from fastmetrics.backends.cpu.random_streams import STEP, binomial, mix, quick_binomial, stream
 from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Segments
 from fastmetrics.runtime.intrinsics import LANES, add_lanes, array_at, prefetch, stack_words
 from fastmetrics.runtime.jit import kernel, reads, writes
@@ -13,12 +13,12 @@ _PICKS = 64 // BLOCK_BITS  # units picked by one random word
 
 
 def resample(
-    blocks: Blocks, segments: Segments, draws: np.ndarray, seed: int, first: int, lanes: int
+    blocks: Blocks, segments: Segments, draws: np.ndarray, seed: int, first: int, count: int
 ) -> np.ndarray:
     # The kernel adds 64 lanes even to a narrower row; the extra ones are zero.
-    out = np.zeros(segments.cells * lanes + LANES)
-    _resample(*blocks[:3], *segments[:4], draws, seed, first, lanes, out)
-    return out[:-LANES].reshape(segments.cells, lanes)
+    out = np.zeros(segments.features * count + LANES)
+    _resample(*blocks[:3], *segments[:4], draws, seed, first, count, out)
+    return out[:-LANES].reshape(segments.features, count)
 
 
 @kernel(
@@ -29,7 +29,7 @@ def resample(
 def _resample(
     strata: np.ndarray, share: np.ndarray, bits: np.ndarray, first_segment: np.ndarray,
     fields: np.ndarray, offsets: np.ndarray, weights: np.ndarray, draws: np.ndarray, seed: int,
-    first: int, lanes: int, out: np.ndarray,
+    first: int, count: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     # A unit is drawn about once, so a byte holds it, and 16 bits hold a whole block.
     drawn_at = stack_words(_BLOCK_WORDS)
@@ -38,8 +38,8 @@ def _resample(
         array_at(stack_words(LANES), LANES, int64),
     )
     offsets_at, weights_at = int64(offsets.ctypes.data), int64(weights.ctypes.data)
-    for base in range(0, lanes, LANES):
-        width = min(LANES, lanes - base)
+    for base in range(0, count, LANES):
+        width = min(LANES, count - base)
         for stratum in range(strata.size - 1):
             for lane in range(width):
                 remaining[lane] = draws[stratum, base + lane if draws.shape[1] > 1 else 0]
@@ -57,7 +57,7 @@ def _resample(
                 if bits[block] == 0 or begin == end:
                     for segment in range(begin, end):
                         weight = weights[fields[segment, 2]] if weights.size else 1.0
-                        target = out[fields[segment, 1] * lanes + base :]
+                        target = out[fields[segment, 1] * count + base :]
                         for lane in range(width):
                             target[lane] += weight * totals[lane]
                     continue
@@ -68,8 +68,8 @@ def _resample(
                 for lane in range(width):
                     state = stream(seed, first + base + lane, 2 * block + 1)
 
-                    def pick(word: int, count: int) -> None:
-                        for place in range(count):
+                    def pick(word: int, picks: int) -> None:
+                        for place in range(picks):
                             unit = (word >> uint64(BLOCK_BITS * place)) & mask
                             drawn[unit * uint64(LANES) + uint64(lane)] += uint8(1)
 
@@ -79,18 +79,18 @@ def _resample(
                     pick(mix(state + STEP), totals[lane] % _PICKS)
                 for segment in range(begin, end):
                     prefetch(offsets_at + 2 * fields[min(segment + 4, end - 1), 2])
-                    entry, count = fields[segment, 2], fields[segment, 3] - fields[segment, 2]
-                    target_at = int64(out.ctypes.data) + 8 * (fields[segment, 1] * lanes + base)
+                    entry, entries = fields[segment, 2], fields[segment, 3] - fields[segment, 2]
+                    target_at = int64(out.ctypes.data) + 8 * (fields[segment, 1] * count + base)
                     if weights.size:
                         add_lanes(
                             target_at,
                             drawn_at,
                             offsets_at + 2 * entry,
                             weights_at + 8 * entry,
-                            count,
+                            entries,
                         )
                     else:
-                        add_lanes(target_at, drawn_at, offsets_at + 2 * entry, None, count)
+                        add_lanes(target_at, drawn_at, offsets_at + 2 * entry, None, entries)
 
 
 @kernel(writes(float64, 2), reads(int64), reads(float64, 2), reads(float64))
@@ -102,18 +102,22 @@ def add_rows(out: np.ndarray, index: np.ndarray, values: np.ndarray, scale: np.n
                 target[lane] += factor * source[lane]
 
 
-def binomials(trials: np.ndarray, chance: float, seed: int, first: int, purpose: int) -> np.ndarray:
-    """Draw one binomial for each resample from ``first`` on, from the resamples' own streams."""
+def binomials(
+    trials: np.ndarray, chances: np.ndarray, seed: int, first: int, purposes: np.ndarray
+) -> np.ndarray:
+    """Draw binomials for (purposes, resamples), each from the stream of its own pair."""
     out = np.empty_like(trials)
-    _binomials(trials, chance, seed, first, purpose, out)
+    _binomials(trials, chances, seed, first, purposes, out)
     return out
 
 
-@kernel(reads(int64), float64, int64, int64, int64, writes(int64))
+@kernel(reads(int64, 2), reads(float64), int64, int64, reads(int64), writes(int64, 2))
 def _binomials(
-    trials: np.ndarray, chance: float, seed: int, first: int, purpose: int, out: np.ndarray
-) -> None:
-    for lane in range(trials.size):
-        state = stream(seed, first + lane, purpose)
-        quick = quick_binomial(state, trials[lane], chance)
-        out[lane] = quick if quick >= 0 else binomial(state, trials[lane], chance)
+    trials: np.ndarray, chances: np.ndarray, seed: int, first: int, purposes: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    for row in range(purposes.size):
+        for resample in range(trials.shape[1]):
+            state, n = stream(seed, first + resample, purposes[row]), trials[row, resample]
+            quick = quick_binomial(state, n, chances[row])
+            out[row, resample] = quick if quick >= 0 else binomial(state, n, chances[row])

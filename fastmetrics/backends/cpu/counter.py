@@ -1,0 +1,177 @@
+"""Share a counting job among threads."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmetrics.backends.cpu import row_kernels
+from fastmetrics.backends.cpu.bit_masks import most_values, suits_masks
+from fastmetrics.backends.cpu.row_kernels import FINISHED, counting_kernel, folding_kernel
+from fastmetrics.backends.cpu.survey import ROWS_PER_STEP, CpuMiss
+from fastmetrics.backends.cpu.tiles import TILE, job_tables
+from fastmetrics.backends.protocol import STRIDE, Job, Miss
+from fastmetrics.counts.raw import RawCounts
+from fastmetrics.counts.sums import merge_equal
+from fastmetrics.runtime.cores import thread_count
+from fastmetrics.runtime.threads import run_tasks
+
+ROWS_PER_THREAD = 1 << 17  # fewer do not repay waking a thread
+_MASKS_SPEEDUP = 4
+_ROWS_PER_PART = 1 << 21  # threads take parts of about this size, so that none is left idle
+_MOST_PARTS_PER_THREAD = 8
+_ROWS_PER_SORT = 1 << 18
+_PRIVATE_BINS = 1 << 24  # in all the threads' copies of the tables together
+_SLOTS, _MOST_BINS_WITH_SLOTS, _ROWS_PER_BIN_WITH_SLOTS = 4, 1 << 14, 4
+_BAND_ROWS = 1 << 16  # of all models together
+_NO_WEIGHTS = np.empty(0)
+
+Pile = tuple[np.ndarray, np.ndarray]  # ascending cells, and the total of each
+
+
+class _Stopped(Exception):
+    """A kernel met a tile that it cannot count, at this row."""
+
+
+class _Counter:
+    def __init__(self, job: Job, rows_per_thread: int = ROWS_PER_THREAD) -> None:
+        self.job = job
+        self._decoders, self._encodings, self._pointed_into = job_tables(job)
+        self._codes = np.array([encoding.size for encoding in job.encodings])
+        self._rows_per_thread = rows_per_thread
+
+    def _threads(self, rows: int) -> int:
+        wanted = rows // self._rows_per_thread
+        return 1 if wanted < 2 else min(wanted, thread_count())
+
+    def _miss(self, runs: np.ndarray, length: int, stopped: _Stopped, thorough: bool) -> Miss:
+        arguments = runs, self._decoders, self._encodings, length
+        return CpuMiss(self.job, arguments, stopped.args[0], thorough)
+
+    def encode(self, runs: np.ndarray, length: int) -> np.ndarray:
+        out = np.empty(len(runs) * length, np.int64)
+
+        def work(start: int, worker: int) -> Iterator[None]:
+            cells = out[start : start + _ROWS_PER_SORT]
+            failed_at, _ = row_kernels.encode(
+                runs, self._decoders, self._encodings, length, start, start + cells.size,
+                self.job.tables, False, cells, _NO_WEIGHTS,
+            )  # fmt: skip
+            if failed_at != FINISHED:
+                raise RuntimeError("The input changed while it was being read.")
+            yield
+
+        run_tasks(work, range(0, out.size, _ROWS_PER_SORT), self._threads(out.size))
+        return out.reshape(len(runs), length)
+
+
+class BinCounter(_Counter):
+    """Adds each row to its bin of a dense table, or of the margins."""
+
+    def __init__(self, job: Job) -> None:
+        by_masks, classes = suits_masks(job), job.encodings[-1]
+        super().__init__(job, ROWS_PER_THREAD * (_MASKS_SPEEDUP if by_masks else 1))
+        drops_rows = classes.ignored is not None or job.omit
+        plain = len(job.by_column) == 2 and classes.listed is None and not drops_rows
+        most_masks = most_values(job.layout) if by_masks else 0
+        self._kernel = counting_kernel(plain, job.weighted, job.layout == "margins", most_masks)
+        self._bins, self._dtype = job.bins, np.dtype(np.float64 if job.weighted else np.int64)
+        has_slots = job.bins <= min(_MOST_BINS_WITH_SLOTS, job.samples // _ROWS_PER_BIN_WITH_SLOTS)
+        self._slots = (_SLOTS if has_slots else 1) * (2 if job.weighted else 1)
+        self._size = job.tables * job.bins * self._slots
+
+    def count(self, runs: np.ndarray, length: int, thorough: bool) -> RawCounts | Miss:
+        band, positions, part_size, threads, copies = self._division(runs, length)
+        size, slots = self._size, self._slots
+        counted = np.zeros(copies * size, self._dtype)
+
+        def work(part_start: int, worker: int) -> Iterator[None]:
+            # A copy for each part, and not each worker, fixes the order in which weights add up.
+            copy = (part_start // part_size if counted.dtype.kind == "f" else worker) % copies
+            out = counted if copies == 1 else counted[copy * size : (copy + 1) * size]
+            part_stop = min(part_start + part_size, positions)
+            for start in range(part_start, part_stop, ROWS_PER_STEP):
+                failed_at = self._kernel(
+                    runs, self._decoders, self._encodings, length, band, start,
+                    min(start + ROWS_PER_STEP, part_stop), out, self._bins, slots,
+                )  # fmt: skip
+                if failed_at != FINISHED:
+                    raise _Stopped(failed_at)
+                yield
+
+        try:
+            run_tasks(work, range(0, positions, part_size), threads)
+        except _Stopped as stopped:
+            return self._miss(runs, length, stopped, thorough)
+        if copies == slots == 1:
+            return RawCounts(self.job.layout, self._codes, counted)
+        totals = np.zeros(size // slots, self._dtype)
+        folding_kernel(self._dtype)(counted.reshape(copies, size), slots, totals)
+        return RawCounts(self.job.layout, self._codes, totals)
+
+    def _division(self, runs: np.ndarray, length: int) -> tuple[int, int, int, int, int]:
+        """Return the band, the positions in all and in a part, the threads and the copies."""
+        run_count, tables = len(runs), self.job.tables
+        band, rows = length or 1, run_count * length
+        threads = copies = parts = self._threads(rows)
+        if threads > 1:
+            affordable = max(min(_PRIVATE_BINS, rows // 8) // self._size, 1)
+            if affordable < min(threads, tables):  # each part then takes whole tables
+                parts = min(threads * _MOST_PARTS_PER_THREAD, tables)
+                return band, rows, -(-tables // parts) * (rows // tables), threads, 1
+            threads = copies = parts = min(
+                threads, max(affordable, min(rows // 2 // self._size, 2))
+            )
+            if not self.job.weighted:
+                parts *= min(_MOST_PARTS_PER_THREAD, 1 + rows // threads // _ROWS_PER_PART)
+        # Models stored side by side share cache lines, so take all of them a few rows at a time.
+        if run_count > 1 and abs(runs[0, self.job.truth + 1, STRIDE]) > 8:
+            band = min(band, max(2 * TILE, _BAND_ROWS // run_count))
+            rows = run_count * band * -(-length // band)
+        return band, rows, -(-rows // parts) or 1, threads, copies
+
+
+class SortCounter(_Counter):
+    """Sorts the rows' cells, for tables that would be mostly empty."""
+
+    def count(self, runs: np.ndarray, length: int, thorough: bool) -> RawCounts | Miss:
+        job, rows = self.job, len(runs) * length
+        threads = self._threads(rows)
+        piles: list[list[Pile]] = [[] for _ in range(threads)]
+        # Pieces of whole tables share no cell, so nothing would be gained by merging them early.
+        rows_per_table = max(rows // max(job.tables, 1), 1)
+        whole_tables = rows_per_table <= _ROWS_PER_SORT
+        step = _ROWS_PER_SORT - (_ROWS_PER_SORT % rows_per_table if whole_tables else 0)
+
+        def work(start: int, worker: int) -> Iterator[None]:
+            cells = np.empty(min(step, rows - start), np.int64)
+            weights = np.empty(cells.size) if job.weighted else _NO_WEIGHTS
+            failed_at, kept = row_kernels.encode(
+                runs, self._decoders, self._encodings, length, start, start + cells.size,
+                job.tables, True, cells, weights,
+            )  # fmt: skip
+            if failed_at != FINISHED:
+                raise _Stopped(failed_at)
+            own = piles[worker]
+            own.append(merge_equal(cells[:kept], weights[:kept] if job.weighted else None))
+            # Merging piles of like size keeps memory near the number of occupied cells.
+            while not whole_tables and len(own) > 1 and own[-2][0].size <= 2 * own[-1][0].size:
+                own[-2:] = [_merged([own[-2:]])]
+            yield
+
+        try:
+            run_tasks(work, range(0, max(rows, 1), step), threads)
+        except _Stopped as stopped:
+            return self._miss(runs, length, stopped, thorough)
+        cells, totals = _merged(piles)
+        return RawCounts("sparse", self._codes, totals, cells)
+
+
+def _merged(lists: list[list[Pile]]) -> Pile:
+    """Merge piles. Their lists are emptied, to free the memory before the merge needs more."""
+    piles = [own.pop() for own in lists for _ in range(len(own))]
+    if len(piles) == 1:
+        return piles[0]
+    piles.sort(key=lambda pile: pile[0][:1].tolist())
+    cells, totals = (np.concatenate(column) for column in zip(*piles, strict=True))
+    piles.clear()
+    return merge_equal(cells, totals, in_runs=True)

@@ -1,0 +1,248 @@
+"""The CPU's passes that count the rows, or number their cells.
+
+Each takes the rows from one position to another, as `locate` orders them. It stops at the first
+tile that it cannot count, and then returns the number of that tile's first row among all runs.
+"""
+
+from functools import cache
+
+import numba
+import numpy as np
+from numba import boolean, float64, int64, uint32, uint64
+
+from fastmetrics.backends.cpu.bit_masks import (
+    MASK_ROWS,
+    MASK_SPACE_WORDS,
+    clear_space,
+    count_masks,
+)
+from fastmetrics.backends.cpu.tiles import (
+    CELLS,
+    CODES,
+    JOB_TYPES,
+    KEPT,
+    KEYS,
+    LOW,
+    SCRATCH_WORDS,
+    SIZE,
+    STATES,
+    TILE,
+    UNSEEN,
+    WEIGHTS,
+    encode_column,
+    encode_tile,
+    inlined,
+    load_keys,
+    load_weights,
+    locate,
+)
+from fastmetrics.backends.protocol import ADDRESS, STRIDE
+from fastmetrics.runtime.intrinsics import array_at, prefetch, stack_words
+from fastmetrics.runtime.jit import Kernel, compile_kernel, kernel, unchecked, writes
+
+FINISHED = -1
+_PAIR = 1 << 31  # packs a true and a predicted code into one number
+_TWO_TILES = 2 * TILE
+
+
+@cache
+def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int) -> Kernel:
+    """Compile the kernel that adds rows to ``out``, which is flat (tables, bins, slots).
+
+    Neighbouring rows add to different slots of a bin, so that skewed data does not wait on one
+    counter. Under weights, every second slot keeps the rounding error of the one before.
+    A plain job has one truth and one prediction in a window, and no row to drop.
+    """
+
+    def count(
+        runs: np.ndarray, decoders: np.ndarray, encodings: np.ndarray, length: int, band: int,
+        position: int, stop: int, out: np.ndarray, bins: int, slots: int,
+    ) -> int:  # fmt: skip
+        scratch = stack_words(SCRATCH_WORDS)
+        # A row is added at one place or, for margins, at two. Its second is a tile further on.
+        places = array_at(stack_words(TILE), _TWO_TILES, uint32)
+        weights = array_at(stack_words(_TWO_TILES), _TWO_TILES, float64)
+        if most_masks:
+            mask_space, tries_masks = stack_words(MASK_SPACE_WORDS), True
+            clear_space(mask_space)
+        runs_per_table = runs.shape[0] * bins * slots // out.size
+        while position < stop:
+            run, row, last_row, position = locate(position, stop, runs.shape[0], length, band)
+            table = out[run // runs_per_table * bins * slots :][: bins * slots]
+            if most_masks and runs[run, 0, STRIDE] == runs[run, 1, STRIDE] == 1:
+                while tries_masks and last_row - row >= 64:
+                    words = min(MASK_ROWS, last_row - row) >> 6
+                    tries_masks = count_masks(
+                        runs, decoders, encodings, run, row, words, margins, most_masks, scratch,
+                        mask_space, table, slots,
+                    )  # fmt: skip
+                    row += 64 * words * tries_masks
+            for first in range(row, last_row, TILE):
+                n = min(TILE, last_row - first)
+                if weighted:
+                    load_weights(runs, decoders, run, first, n, scratch + WEIGHTS)
+                given = array_at(scratch + WEIGHTS, n, float64)
+                step, spread = uint32(slots), uint32(slots - (2 if weighted else 1))
+
+                def place(entry: int, i: int, bin_: int, counts: bool) -> int:
+                    """To avoid a branch, an entry that does not count adds to the last bin."""
+                    bin_ = uint32(bin_) if counts else uint32(bins - 1)
+                    places[entry] = uint32(bin_) * step + (uint32(i) & spread)
+                    if weighted:
+                        weights[entry] = given[i] if counts else 0.0
+                    return int64(not counts)
+
+                def place_margins(i: int, true: int, predicted: int, kept: bool) -> int:
+                    wrong = true != predicted
+                    surplus = place(i, i, 3 * true + wrong, kept)
+                    return surplus + place(TILE + i, i, 3 * predicted + 2, kept & wrong)
+
+                failed, surplus = False, 0
+                if plain:
+                    truth_at = load_keys(runs, decoders, run, 0, first, n, scratch + KEYS)
+                    guess_at = load_keys(runs, decoders, run, 1, first, n, scratch + CODES)
+                    truth, guess = array_at(truth_at, n, int64), array_at(guess_at, n, int64)
+                    low, size = uint64(encodings[0, LOW]), uint64(encodings[0, SIZE])
+                    for i in range(n):
+                        true, predicted = uint64(truth[i]) - low, uint64(guess[i]) - low
+                        failed |= (true >= size) | (predicted >= size)
+                        if margins:
+                            surplus += place_margins(i, int64(true), int64(predicted), True)
+                        else:
+                            place(i, i, uint32(true) * uint32(size) + uint32(predicted), True)
+                        if weighted:
+                            failed |= given[i] < 0.0
+                else:
+                    cells = array_at(scratch + CELLS, n, int64)
+                    states = array_at(scratch + STATES, n, int64)
+                    for column in range(encodings.shape[0]):
+                        radix = (_PAIR if margins else encodings[column, SIZE]) if column else 0
+                        encode_column(
+                            runs, decoders, encodings, run, column, first, n, radix, scratch
+                        )
+                    for i in range(n):
+                        cell, kept = cells[i], states[i] == KEPT
+                        failed |= states[i] == UNSEEN
+                        if margins:
+                            surplus += place_margins(i, cell // _PAIR, cell & (_PAIR - 1), kept)
+                        else:
+                            surplus += place(i, i, cell, kept)
+                        if weighted:
+                            failed |= kept & (given[i] < 0.0)
+                if failed:
+                    return run * length + first
+
+                def scatter(entry: int) -> None:
+                    slot = uint64(places[uint64(entry)])
+                    if weighted:
+                        weight = weights[uint64(entry)]
+                        total = table[slot] + weight
+                        table[slot + uint64(1)] += weight - (total - table[slot])
+                        table[slot] = total
+                    else:
+                        table[slot] += 1
+
+                # The next tile streams in from memory while this one is scattered.
+                last_column = runs.shape[1] - 1
+                ahead = (
+                    _next_tile(runs, run, 0, first),
+                    _next_tile(runs, run, 1, first),
+                    _next_tile(runs, run, last_column, first),
+                    _next_tile(runs, run, min(2, last_column), first),
+                )
+                for eighth in range(n >> 3):
+                    start = 8 * eighth
+                    prefetch(ahead[0][0] + start * ahead[0][1])
+                    prefetch(ahead[1][0] + start * ahead[1][1])
+                    if weighted or not plain:
+                        prefetch(ahead[2][0] + start * ahead[2][1])
+                    if not plain:
+                        prefetch(ahead[3][0] + start * ahead[3][1])
+                    for i in range(8):
+                        scatter(start + i)
+                        if margins:
+                            scatter(TILE + start + i)
+                for i in range(n & ~7, n):
+                    scatter(i)
+                    if margins:
+                        scatter(TILE + i)
+                if not weighted:
+                    table[(bins - 1) * slots] -= surplus
+        return FINISHED
+
+    out = writes(float64 if weighted else int64)
+    signature = (*JOB_TYPES, int64, int64, int64, int64, out, int64, int64)
+    variant = f"{plain:d}{weighted:d}{margins:d}_{most_masks}"
+    return unchecked(compile_kernel(count, signature, variant))
+
+
+@inlined
+def _next_tile(runs: np.ndarray, run: int, column: int, row: int) -> tuple[int, int]:
+    stride = runs[run, column, STRIDE]
+    return runs[run, column, ADDRESS] + (row + TILE) * stride, stride
+
+
+@cache
+def folding_kernel(dtype: np.dtype) -> Kernel:
+    def fold(counted: np.ndarray, slots: int, out: np.ndarray) -> None:
+        """Total the slots of every copy of each bin; ``counted`` is (copies, bins x slots)."""
+        for copy in range(counted.shape[0]):
+            own = counted[copy]
+            if slots == 4:  # a constant lets this loop use vectors
+                for bin_ in range(out.size):
+                    first = uint64(4 * bin_)
+                    pair = own[first] + own[first + uint64(1)]
+                    out[bin_] += pair + (own[first + uint64(2)] + own[first + uint64(3)])
+            else:
+                for bin_ in range(out.size):
+                    total = own[uint64(bin_ * slots)]
+                    for slot in range(1, slots):
+                        total += own[uint64(bin_ * slots + slot)]
+                    out[bin_] += total
+
+    item = numba.from_dtype(dtype)
+    return unchecked(compile_kernel(fold, (writes(item, 2), int64, writes(item)), dtype.name))
+
+
+@kernel(*JOB_TYPES, int64, int64, int64, int64, boolean, writes(int64), writes(float64))
+def encode(
+    runs: np.ndarray, decoders: np.ndarray, encodings: np.ndarray, length: int, position: int,
+    stop: int, tables: int, kept_only: bool, out: np.ndarray, out_weights: np.ndarray,
+) -> tuple[int, int]:  # fmt: skip
+    """Write each row's cell, or -1 if it is dropped; also return how many were written.
+
+    If ``kept_only``, the cells of all tables are numbered in turn, and weights are written too.
+    """
+    scratch, written, cells_per_table = stack_words(SCRATCH_WORDS), 0, 1
+    for column in range(encodings.shape[0]):
+        cells_per_table *= encodings[column, SIZE]
+    while position < stop:
+        run, first_row, last_row, position = locate(position, stop, runs.shape[0], length, length)
+        for row in range(first_row, last_row, TILE):
+            n = min(TILE, last_row - row)
+            encode_tile(runs, decoders, encodings, run, row, n, scratch)
+            cells, states = (
+                array_at(scratch + CELLS, n, int64),
+                array_at(scratch + STATES, n, int64),
+            )
+            failed, target = False, out[written:]
+            for i in range(n):
+                failed |= states[i] == UNSEEN
+                target[i] = cells[i] if states[i] == KEPT else -1
+            if out_weights.size:
+                load_weights(runs, decoders, run, row, n, scratch + WEIGHTS)
+                weights, filled = array_at(scratch + WEIGHTS, n, float64), written
+                for i in range(n):
+                    failed |= (states[i] == KEPT) & (weights[i] < 0.0)
+                    out_weights[uint64(filled)] = weights[i]
+                    filled += states[i] == KEPT
+            if failed:
+                return run * length + row, written
+            if kept_only:
+                first_cell = run * tables // runs.shape[0] * cells_per_table
+                for i in range(n):
+                    out[uint64(written)] = first_cell + cells[i]
+                    written += states[i] == KEPT
+            else:
+                written += n
+    return FINISHED, written
