@@ -17,16 +17,23 @@ from fastmetrics.display.sheets import (
     column_sheet,
     grid_sheet,
 )
+from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import deliver
-from fastmetrics.inputs.rows import Axis, NanPolicy
+from fastmetrics.inputs.partitions import read_partitions
+from fastmetrics.inputs.rows import Rows, read_rows
+from fastmetrics.inputs.sources import Source, reduced
 from fastmetrics.runtime.arrays import Array, read_only
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Label
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
+from fastmetrics.tables.adding import Sum, add, add_all
 from fastmetrics.tables.dicts import table_from_dict, table_to_dict
+from fastmetrics.tables.from_counts import read_table
+from fastmetrics.tables.from_rows import count_partition, count_table
 from fastmetrics.tables.overlap import check_labels_overlap
-from fastmetrics.tables.ready import read_table
-from fastmetrics.tables.sources import count_any
-from fastmetrics.tables.table import Table, add, pick
+from fastmetrics.tables.picking import pick
+from fastmetrics.tables.table import Table
+
+_ROW_OPTIONS = ("labels", "sample_weight", "ignore", "nan_policy", "axis", "by", "clusters")
 
 
 class ConfusionMatrix(Displayed):
@@ -49,10 +56,17 @@ class ConfusionMatrix(Displayed):
     ([950, 80], 1100)
     """
 
-    __slots__ = ("_table",)
+    __slots__ = ("_held",)
 
     def __init__(self, counts: Any, labels: Any = None) -> None:
-        self._table = read_table(counts, labels)
+        self._held: Table | Sum = read_table(counts, labels)
+
+    @property
+    def _table(self) -> Table:
+        held = self._held
+        if isinstance(held, Sum):
+            held = self._held = held.total()
+        return held
 
     @property
     def counts(self) -> Any:
@@ -102,12 +116,12 @@ class ConfusionMatrix(Displayed):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of `counts`, without building it."""
-        store = self._table.counts
-        return (*store.batch, store.size, store.size)
+        counts = self._table.counts
+        return (*counts.batch, counts.size, counts.size)
 
     def _margins(self) -> Array:
-        store = self._table.counts
-        return store.margins().astype(store.dtype, copy=False)
+        counts = self._table.counts
+        return counts.margins().astype(counts.dtype, copy=False)
 
     def _by_class(self, values: Array) -> Any:
         return self._deliver(np.moveaxis(values, 0, -1))
@@ -120,9 +134,7 @@ class ConfusionMatrix(Displayed):
 
     def __add__(self, other: Any) -> "ConfusionMatrix":
         if isinstance(other, ConfusionMatrix):
-            total = add(self._table, other._table)
-            check_labels_overlap(total)
-            return wrap(total)
+            return wrap(add(self._held, other._held))
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     __radd__ = __add__
@@ -175,12 +187,12 @@ class ConfusionMatrix(Displayed):
         normalize : {"true", "pred", "all"}, optional
             Divide by the total of each row, of each column, or of the table.
         """
-        store = self._table.counts
+        counts = self._table.counts
         if normalize not in (None, "true", "pred", "all"):
             raise ValueError(f'normalize must be "true", "pred", "all" or None, not {normalize!r}.')
-        if prod(store.batch) != 1 or not store.size:
+        if prod(counts.batch) != 1 or not counts.size:
             raise ValueError(f"Cannot plot counts of shape {self.shape}; pick one table, as cm[0].")
-        return plots.heat_map(ax, self.labels, *store.cells()[1:], normalize)
+        return plots.heat_map(ax, self.labels, *counts.cells()[1:], normalize)
 
     def _names(self, which: np.ndarray) -> Columns:
         return batch_columns(self._table.counts.batch, self.models, self.groups, which)
@@ -191,37 +203,27 @@ class ConfusionMatrix(Displayed):
         return self._names(table) | cells
 
     def _sheets(self) -> list[Sheet]:
-        store = self._table.counts
-        tables, title = prod(store.batch), f"ConfusionMatrix of {store.size:,} classes"
-        if store.batch:
-            right, wrong = (part.sum(0).ravel() for part in store.margins()[:2])
+        counts = self._table.counts
+        tables, title = prod(counts.batch), f"ConfusionMatrix of {counts.size:,} classes"
+        if counts.batch:
+            right, wrong = (part.sum(0).ravel() for part in counts.margins()[:2])
             totals = {"n": right + wrong, "right": right, "wrong": wrong}
-            title += f", batch shape {store.batch}"
+            title += f", batch shape {counts.batch}"
             return [column_sheet(title, self._names(np.arange(tables)), totals)]
-        _, true, predicted, count = store.cells()
-        index = true * store.size + predicted
+        _, true, predicted, count = counts.cells()
+        index = true * counts.size + predicted
 
         def cell(row: int, column: int) -> Any:
-            start, stop = np.searchsorted(index, row * store.size + column + np.arange(2))
+            start, stop = np.searchsorted(index, row * counts.size + column + np.arange(2))
             return count[start:stop].sum().item()
 
         return [grid_sheet(title, self.labels, cell)]
 
 
-def wrap(table: Table) -> ConfusionMatrix:
+def wrap(table: Table | Sum) -> ConfusionMatrix:
     matrix = object.__new__(ConfusionMatrix)
-    matrix._table = table
+    matrix._held = table
     return matrix
-
-
-def refuse_row_options(y_pred: Any, **options: Any) -> None:
-    """Refuse what cannot apply to a table that has been counted already."""
-    for name, value in {"y_pred": y_pred, **options}.items():
-        if value is not None and not (name == "nan_policy" and value == "raise"):
-            raise TypeError(
-                f"{name} applies to rows, and cannot go with a ConfusionMatrix; pass the rows "
-                "instead, or use it when counting them."
-            )
 
 
 @documented
@@ -261,17 +263,55 @@ def confusion_matrix(
     cat                 1    1
     dog                 0    1
     """
-    return wrap(
-        count_any(
-            y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
-            nan_policy=nan_policy, axis=axis,
-        )
-    )  # fmt: skip
-
-
-def table_of(y_true: Any, y_pred: Any, **options: Any) -> Table:
-    """Return the table that a call was given, or count the rows that it was given."""
     if isinstance(y_true, ConfusionMatrix):
-        refuse_row_options(y_pred, **options)
+        raise TypeError("y_true is a ConfusionMatrix already; pass rows to be counted.")
+    given = read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
+    return wrap(table_of(given, may_be_empty=True))
+
+
+def read_input(
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None,
+    labels: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    ignore: Label,
+    nan_policy: NanPolicy,
+    axis: Axis,
+    by: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    for_resampling: bool = False,
+) -> Table | Source[Rows]:
+    """Tell what a call was given: a table, rows in memory, or rows in a Dask collection."""
+    options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
+    if isinstance(y_true, ConfusionMatrix):
+        for name, value in zip(("y_pred", *_ROW_OPTIONS), (y_pred, *options), strict=True):
+            if value is not None and not (name == "nan_policy" and value == "raise"):
+                raise TypeError(
+                    f"{name} applies to rows, and cannot go with a ConfusionMatrix; pass the rows "
+                    "instead, or use it when counting them."
+                )
         return y_true._table
-    return count_any(y_true, y_pred, refuse_empty=True, **options)
+    try:
+        return read_rows(y_true, y_pred, *options)
+    except LazyInput:
+        named = dict(zip(_ROW_OPTIONS, options, strict=True))
+    return read_partitions(y_true, y_pred, for_resampling, **named)
+
+
+def table_of(
+    given: Table | Source[Rows], margins_suffice: bool = False, may_be_empty: bool = False
+) -> Table:
+    if isinstance(given, Rows):
+        table = count_table(given, margins_suffice)
+    elif isinstance(given, Table):
+        return given
+    else:
+        table = replace(reduced(given, count_partition, add_all), origin=None)
+    if not (table.rows or may_be_empty):
+        raise no_rows()
+    check_labels_overlap(table)
+    return table
+
+
+def no_rows() -> ValueError:
+    return ValueError("y_true and y_pred are empty; a score needs at least one row.")

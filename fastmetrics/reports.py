@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, table_of, wrap
+from fastmetrics.confusion import ConfusionMatrix, read_input, table_of, wrap
 from fastmetrics.counts.margins import FP
 from fastmetrics.display.sheets import (
     Columns,
@@ -16,16 +16,15 @@ from fastmetrics.display.sheets import (
     column_sheet,
     number_text,
 )
-from fastmetrics.inputs.containers import read_column
+from fastmetrics.inputs.containers import read_whole
 from fastmetrics.inputs.keys import as_numbers
-from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.metrics import agreement, correlation, rates
 from fastmetrics.metrics.calls import warn_if_undefined
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.register import resolve_metric, with_options
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Label
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 from fastmetrics.stored import describe_labels, encode_numbers
 from fastmetrics.tables.tally import tally_of
 
@@ -81,9 +80,8 @@ def interpret_kappa(value: Any) -> Any:
     >>> fm.interpret_kappa(0.6)
     'moderate'
     """
-    numbers = np.asarray(value) if np.isscalar(value) else value
     # Rounding keeps a computed 0.6000000000000001 in the band of 0.6.
-    kappa = to_host(as_numbers(read_column(numbers, "value"))).astype(np.float64).round(12)
+    kappa = to_host(as_numbers(read_whole(value, "value"))).astype(np.float64).round(12)
     if (kappa > 1).any():
         raise ValueError(f"value holds {np.nanmax(kappa)}, but no kappa is above 1.")
     return _BANDS[np.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1], kappa)]
@@ -212,9 +210,8 @@ def report(
     'none'
     """
     table = table_of(
-        y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
-        nan_policy=nan_policy, axis=axis,
-    )  # fmt: skip
+        read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
+    )
     tally = tally_of(table)
 
     def figures(metrics: Iterable[Metric]) -> Columns:

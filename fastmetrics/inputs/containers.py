@@ -1,8 +1,10 @@
 """Pick the reader for a container."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.frames import read_arrow, read_pandas, read_polars
@@ -10,9 +12,31 @@ from fastmetrics.inputs.sequences import read_list, read_masked, read_numpy, rea
 from fastmetrics.inputs.tensors import read_cupy, read_jax, read_torch
 
 
+class LazyInput(TypeError):
+    """An input is a Dask collection, which is read one partition at a time or not at all."""
+
+
 def read_column(data: Any, argument: str) -> Column:
     kind: type = type(data)
     return _reader(kind)(data, argument)
+
+
+def read_whole(data: Any, argument: str) -> Column:
+    """Read an input that must fit in memory, even if it is a scalar or a Dask collection."""
+    return read_column(np.asarray(data) if np.isscalar(data) or is_lazy(data) else data, argument)
+
+
+def is_lazy(data: object) -> bool:
+    return hasattr(type(data), "to_delayed")
+
+
+def _refuse_lazy(data: object, argument: str) -> Column:
+    raise LazyInput(f"{argument} is a Dask collection, but is needed whole; .compute() it first.")
+
+
+@cache
+def holds_named_columns(kind: type) -> bool:
+    return issubclass(kind, Mapping) or _is_frame_type(kind)
 
 
 def instance_of(kind: type, library: str, *names: str) -> bool:
@@ -47,6 +71,8 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 @cache
 def _reader(kind: Any) -> Callable[[Any, str], Column]:
+    if hasattr(kind, "to_delayed"):
+        return _refuse_lazy
     if instance_of(kind, "numpy", "MaskedArray"):
         return read_masked
     if instance_of(kind, "numpy", "ndarray"):

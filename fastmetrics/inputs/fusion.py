@@ -1,7 +1,7 @@
-"""Make a block's inputs in the task that counts them.
+"""Make a partition's inputs in the task that counts them.
 
-Left apart, a block of truth and its block of predictions often land on different workers, and
-one of them then crosses the network.
+Left apart, a piece of the truth and its piece of the predictions often land on different workers,
+and one of them then crosses the network.
 """
 
 from collections import Counter
@@ -11,8 +11,8 @@ from typing import Any
 _MOST_TASKS = 64  # a longer history is better left to run in parallel
 
 
-def with_inputs_fused(result: Any, block_keys: Iterable[Any]) -> Any:
-    """Return a ``Delayed`` like ``result``, in which each block's task holds its own history."""
+def with_inputs_fused(result: Any, partition_keys: Iterable[Any]) -> Any:
+    """Return a ``Delayed`` like ``result``, in which each partition's task has its history."""
     from dask.delayed import Delayed
     from dask.optimization import cull
     from dask.task_spec import Alias, Task
@@ -23,20 +23,20 @@ def with_inputs_fused(result: Any, block_keys: Iterable[Any]) -> Any:
     graph, needs = cull(dict(layered), [result.key])
     users = Counter(key for keys in needs.values() for key in set(keys))
 
-    def history(block: Any) -> list[Any]:
-        """The tasks that only this block needs; just itself if it needs other blocks' work."""
-        own, reached = [block], Counter[Any]()
+    def history(partition: Any) -> list[Any]:
+        """The tasks that only this partition needs; just itself if it needs others' work."""
+        own, reached = [partition], Counter[Any]()
         for key in own:
             for source in set(needs[key]):
                 reached[source] += 1
                 if reached[source] == users[source] and type(graph[source]) in (Task, Alias):
                     own.append(source)
             if len(own) > _MOST_TASKS:
-                return [block]
-        return [block] if any(needs[key] for key in set(reached) - set(own)) else own
+                return [partition]
+        return [partition] if any(needs[key] for key in set(reached) - set(own)) else own
 
-    for block in block_keys:
-        own = history(block)
+    for partition in partition_keys:
+        own = history(partition)
         if len(own) > 1:
-            graph[block] = Task.fuse(*(graph.pop(key) for key in own), key=block)
+            graph[partition] = Task.fuse(*(graph.pop(key) for key in own), key=partition)
     return Delayed(result.key, graph)

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import chain
 from typing import Any
 
-import numba
 import numpy as np
 
-from fastmetrics.backends.protocol import IRREGULAR
+from fastmetrics.backends.protocol import IRREGULAR, MISSING
 from fastmetrics.inputs.column import Column
 from fastmetrics.labels.spelling import marks_missing
 from fastmetrics.labels.values import as_typed, canonical, kind_of, label_array
-from fastmetrics.runtime.arrays import Array, namespace, on_gpu, rounded_to, to_host, widen_bfloat
-from fastmetrics.runtime.jit import Kernel, compile_kernel, reads, writes
+from fastmetrics.runtime.arrays import Array, device_of, on_gpu, rounded_to, to_host, widen_bfloat
+from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
 
@@ -36,65 +34,67 @@ class KeySpace:
         return label_array(labels.tolist()) if labels.dtype.kind in "Of" else labels
 
 
-def _is_key(label: Any, bound: int = -IRREGULAR) -> bool:
-    return isinstance(label, int) and abs(label) < bound
+def _is_key(label: Label) -> bool:
+    return isinstance(label, int) and abs(label) < -IRREGULAR
+
+
+def numbers_are_keys(
+    columns: Sequence[Column], declared: np.ndarray | None, ignored: Label
+) -> bool:
+    """Whether every label that is named is a whole int64, so that plain numbers need no coding."""
+    if all(column.dictionary is not None for column in columns):
+        return False
+    _check_kinds([_canonical(column) for column in columns], declared, ignored)
+    if declared is not None and (declared.dtype.kind not in "bi" or (declared <= IRREGULAR).any()):
+        return False
+    entries = chain([ignored], *(column.dictionary or () for column in columns))
+    return all(label is None or _is_key(label) for label in map(canonical, entries))
 
 
 def unify(
     columns: Sequence[Column],
     declared: np.ndarray | None = None,
-    ignored: Any = None,
+    ignored: Label = None,
     *,
-    by_vocabulary: bool = False,
     are_classes: bool = False,
-) -> tuple[list[Array], KeySpace]:
-    """Return each column's keys, and their meaning.
+) -> tuple[list[np.ndarray | None], KeySpace]:
+    """Return the key of each entry of each column's dictionary, and what the keys mean.
 
-    Plain numbers pass through untouched, unless ``by_vocabulary`` says that some of them are
-    not whole int64 values. Among classes, text such as "NA" is missing unless it was declared.
+    Unless `numbers_are_keys`, every column must have a dictionary. A column whose values are their
+    own keys gets None. Among classes, text such as "NA" is missing unless it was declared.
     """
     columns = [_canonical(column) for column in columns]
     marks = _missing_marks(columns, declared, ignored) if are_classes else ()
-    if marks:
-        columns = [_without(column, marks) for column in columns]
-    coded = [column for column in columns if column.dictionary is not None]
+    columns = [_without(column, marks) for column in columns]
     booleans = [column.boolean for column in columns]
     space = KeySpace(None, None, None, any(booleans), all(booleans), marks)
-    if coded or isinstance(ignored, str):
-        _check_kinds(columns, ignored)
-    whole = (declared is None or declared.dtype.kind in "bi") and (
-        ignored is None or _is_key(ignored)
-    )
-    entries = (label for column in coded for label in column.dictionary or () if label is not None)
-    if (
-        whole
-        and not by_vocabulary
-        and len(coded) < len(columns)
-        and all(_is_key(label, 2**53) for label in entries)
-        and (declared is None or not declared.size or declared.min() > IRREGULAR)
-    ):
+    if any(column.dictionary is None for column in columns):
         space.declared = None if declared is None else declared.astype(np.int64, copy=False)
-        space.ignored = None if ignored is None else int(ignored)
-        return [
-            c.values if c.dictionary is None else _recode(c, c.dictionary) for c in columns
-        ], space
+        space.ignored = ignored if ignored is None else int(ignored)  # type: ignore[call-overload]
+        return [_lookup(column, column.dictionary) for column in columns], space
 
-    index: dict[Any, int] = {}
+    _check_kinds(columns, declared, ignored)
+    index: dict[Label, int] = {}
     if declared is not None:
         index = {label: key for key, label in enumerate(declared.tolist())}
         space.declared = np.arange(declared.size)
-    arrays = []
-    named = [*index, ignored]
-    for column in (_with_dictionary(column, named) for column in columns):
+    lookups = []
+    for column in columns:
         keys = [
             None if label is None else index.setdefault(label, len(index))
             for label in column.dictionary or ()
         ]
-        arrays.append(_recode(column, keys))
+        lookups.append(_lookup(column, keys))
     if ignored is not None:
         space.ignored = index.setdefault(ignored, len(index))
     space.vocabulary = label_array(list(index))
-    return arrays, space
+    return lookups, space
+
+
+def _lookup(column: Column, keys: Sequence[int | None] | None) -> np.ndarray | None:
+    if keys is None or (not column.has_null_codes and keys == list(range(len(keys)))):
+        return None
+    return np.array([MISSING if key is None else key for key in (*keys, None)], np.int64)
 
 
 def as_numbers(column: Column) -> Array:
@@ -134,16 +134,18 @@ def _missing_marks(
 
 
 def _without(column: Column, marks: tuple[str, ...]) -> Column:
-    if column.dictionary is None:
+    if column.dictionary is None or not marks:
         return column
     return replace(column, dictionary=[None if x in marks else x for x in column.dictionary])
 
 
-def _check_kinds(columns: Sequence[Column], ignored: Any) -> None:
+def _check_kinds(columns: Sequence[Column], declared: np.ndarray | None, ignored: Label) -> None:
     """Refuse text against numbers early, while the argument that holds each is known."""
-    examples = {}
+    if not isinstance(ignored, str) and all(column.dictionary is None for column in columns):
+        return
+    marks, examples = _missing_marks(columns, declared, ignored), {}
     for column in columns:
-        labels = column.dictionary
+        labels = _without(column, marks).dictionary
         if labels is None:
             first = column.values[(slice(1),) * column.values.ndim].ravel()
             labels = [0] if on_gpu(first) else [canonical(value) for value in first.tolist()]
@@ -157,51 +159,23 @@ def _check_kinds(columns: Sequence[Column], ignored: Any) -> None:
         raise TypeError(f"{found}; convert them to one type.")
 
 
-def _with_dictionary(column: Column, named: Sequence[Any]) -> Column:
+def with_dictionary(column: Column, named: Sequence[Label]) -> Column:
     """Code a column of numbers. ``named`` are the labels that the user typed."""
     if column.dictionary is not None:
         return column
-    values = widen_bfloat(column.values)
-    distinct = np.unique(values)
-    if distinct.size > MAX_LABELS:
-        raise too_many_labels(column.argument)
-    codes = np.searchsorted(distinct, values.ravel()).reshape(values.shape)
+    with device_of(column.values):
+        values = widen_bfloat(column.values)
+        distinct = np.unique(values)
+        if distinct.size > MAX_LABELS:
+            raise too_many_labels(column.argument)
+        codes = np.searchsorted(distinct, values.ravel()).reshape(values.shape)
+        numbers = to_host(distinct).tolist()
     # A narrow float stands for the named label that rounds to it, or else for its shortest decimal.
     fractions = [label for label in named if isinstance(label, float) and not label.is_integer()]
-    typed = dict(zip(rounded_to(np.array(fractions), column.dtype_name), fractions, strict=True))
+    rounded = rounded_to(np.array(fractions), column.dtype_name).tolist()
+    typed: dict[Label, Label] = dict(zip(rounded, fractions, strict=True))
     typed |= {label: label for label in named}
     labels = [
-        typed.get(number) or as_typed(canonical(number), column.dtype_name)
-        for number in to_host(distinct).tolist()
+        typed.get(number) or as_typed(canonical(number), column.dtype_name) for number in numbers
     ]
     return replace(column, values=codes, dictionary=labels)
-
-
-def _recode(column: Column, keys: Sequence[int | None]) -> Array:
-    """Replace each code by its key; where some are missing, as floats with NaN."""
-    codes = column.values
-    if column.has_null_codes or None in keys:
-        table = np.array([*keys, None], np.float64)
-    elif keys == list(range(len(keys))):
-        return codes
-    else:
-        table = np.array(keys, np.int64)
-        table = table.astype(np.uint8) if 0 <= table.min() <= table.max() < 256 else table
-    if on_gpu(codes) or codes.size < 1000:
-        return namespace(codes).asarray(table)[codes]
-    out = np.empty(codes.shape, table.dtype)
-    _gather(codes.dtype, table.dtype)(codes.ravel(), table, out.reshape(-1))
-    return out
-
-
-@cache
-def _gather(code_type: np.dtype, key_type: np.dtype) -> Kernel:
-    """Compile ``table[codes]``, which NumPy would first widen to int64. -1 takes the last."""
-
-    def gather(codes: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-        last = np.uint64(table.size - 1)
-        for row in range(codes.size):
-            out[row] = table[min(np.uint64(np.int64(codes[row])), last)]
-
-    code, key = numba.from_dtype(code_type), numba.from_dtype(key_type)
-    return compile_kernel(gather, (reads(code), reads(key), writes(key)), f"{code}_{key}")

@@ -11,6 +11,7 @@ from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import widen_bfloat
 
 _SAMPLED_ROWS = 64
+_MOST_CLASSES = 1 << 16  # no one holds more as dense columns
 
 
 def check_not_one_hot(
@@ -18,7 +19,7 @@ def check_not_one_hot(
 ) -> None:
     """Refuse several "models" of zeros and ones, no two of which mark the same row."""
     models = _host_models(truth, predictions, axis)
-    if len(models) < 2:
+    if not 2 <= len(models) <= _MOST_CLASSES:
         return
     sampled = slice(None, None, truth.values.size // _SAMPLED_ROWS + 1)
     marks = _marks_per_row(model[sampled] for model in models)

@@ -1,209 +1,194 @@
-"""The arguments of one call, checked and turned into arrays of keys."""
+"""The arguments of one call, checked and lined up as columns of rows."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from math import prod
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import backend_on
-from fastmetrics.backends.protocol import Backend
+from fastmetrics.backends.protocol import ADDRESS, MISSING, Decoder
 from fastmetrics.inputs.column import Column
-from fastmetrics.inputs.containers import frame_columns, is_frame, read_column
-from fastmetrics.inputs.keys import KeySpace, as_numbers, unify
+from fastmetrics.inputs.containers import (
+    frame_columns,
+    holds_named_columns,
+    is_lazy,
+    read_column,
+)
+from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.one_hot import check_not_one_hot
-from fastmetrics.inputs.origin import Origin, common_origin
+from fastmetrics.inputs.plans import Plan, plan_for
 from fastmetrics.inputs.row_order import check_row_order
 from fastmetrics.inputs.scores import as_scores
 from fastmetrics.inputs.sequences import is_nested
-from fastmetrics.inputs.shapes import Shape, align
-from fastmetrics.labels.values import canonical, label_array, read_labels
-from fastmetrics.runtime.arrays import Array, widen_bfloat
-from fastmetrics.runtime.hints import ArrayLike, Label
-
-NanPolicy = Literal["raise", "omit"]
-NAN_POLICIES = ("raise", "omit")
-Axis = int | tuple[int, ...] | None
-_READERS = {"sample_weight": as_numbers, "y_score": as_scores}
+from fastmetrics.inputs.shapes import align
+from fastmetrics.labels.values import canonical, label_array
+from fastmetrics.runtime.arrays import Array, Shape, address, namespace, widen_bfloat
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 
 
-@dataclass(slots=True)
-class Grouping:
-    argument: str
-    keys: Array
-    space: KeySpace
+class Partition(NamedTuple):
+    """Which piece of a Dask collection some rows are."""
+
+    number: int = 0
+    # If it holds only some of the tables: where they start, in a batch of this shape.
+    corner: Shape = ()
+    batch: Shape = ()
 
 
 @dataclass(slots=True)
 class Rows:
-    """Arrays that broadcast as (*batch, *samples), all in the back end's memory.
+    """Columns that broadcast as (*batch, *sample_shape), all in the back end's memory.
 
-    Models given one by one stay apart, as blocks of predictions along the first batch axis.
+    Models given one by one stay apart, as columns that make up the first batch axis.
     """
 
-    truth: Array
-    predictions: list[Array]
-    weights: Array | None
-    scores: Array | None
-    groupings: list[Grouping]
-    arguments: list[str]  # what to call each block in an error
+    plan: Plan
+    columns: list[Column]
     batch: Shape
-    sample_axes: int
-    space: KeySpace
-    declared: np.ndarray | None
-    orders: tuple[np.ndarray, ...]
-    ordinal: bool
-    ignored: Any
-    omit: bool
+    sample_shape: Shape
+    # The axes along which one prediction's runs lie: all but the last, without that of the models.
+    run_shape: Shape
     models: np.ndarray | None
-    origin: Origin | None
-    backend: Backend
-    by_vocabulary: Callable[[str], "Rows"]  # the same, for values that are not whole int64s
-    score_dtype: str = ""
+    partition: Partition = Partition()  # noqa: RUF009
 
     @property
     def samples(self) -> int:
-        return prod(self.truth.shape[-self.sample_axes :])
+        return prod(self.sample_shape)
 
-    def flat(self, array: Array) -> Array:
-        """Return one of the arrays with a single sample axis, in a dtype that has arithmetic."""
-        samples = prod(array.shape[-self.sample_axes :])
-        return widen_bfloat(array).reshape(*array.shape[: -self.sample_axes], samples)
+    @property
+    def groupings(self) -> list[Column]:
+        return self.columns[: self.plan.truth]
+
+    @property
+    def truth(self) -> Column:
+        return self.columns[self.plan.truth]
+
+    def column(self, argument: str) -> Column | None:
+        return next((column for column in self.columns if column.argument == argument), None)
+
+    def is_shared(self, column: Column) -> bool:
+        """Whether every table has the same values of this column."""
+        return prod(column.values.shape[: -len(self.sample_shape)]) == 1
+
+    def flat(self, column: Column) -> Array:
+        """Return a column's values with a single sample axis, in a dtype that has arithmetic."""
+        batch = column.values.shape[: -len(self.sample_shape)]
+        return widen_bfloat(column.values).reshape(*batch, self.samples)
+
+    def decoder(self, position: int) -> Decoder:
+        return self.plan.decoders[dict(self.plan.run_columns)[position]]
+
+    def runs(self) -> np.ndarray:
+        """Describe the rows to a back end by address, so that no shape or stride needs a copy."""
+        plan, fields = self.plan, list[int]()
+        for position, decoder in plan.run_columns:
+            values = self.columns[position].values
+            fields += address(values), values.strides[-1], decoder
+        runs = np.array(fields, np.int64).reshape(len(plan.predictions), -1, 3)
+        return self._spread(runs) if self.run_shape else runs
+
+    def _spread(self, first_runs: np.ndarray) -> np.ndarray:
+        """Repeat each prediction's first run at every place in `run_shape`."""
+        predictions, width, _ = first_runs.shape
+        runs = first_runs.repeat(prod(self.run_shape), axis=0)
+        addresses = runs.reshape(predictions, *self.run_shape, width, 3)[..., ADDRESS]
+        for entry, (position, _) in enumerate(self.plan.run_columns):
+            values, (prediction, column) = self.columns[position].values, divmod(entry, width)
+            for depth in range(2, values.ndim + 1):
+                if values.shape[-depth] > 1:
+                    steps = np.arange(values.shape[-depth]) * values.strides[-depth]
+                    addresses[prediction, ..., column] += steps.reshape(-1, *[1] * (depth - 2))
+        return runs
+
+    def with_columns(self, columns: list[Column]) -> "Rows":
+        """Return the same rows with other columns, which are lined up and in place already."""
+        plan = plan_for(columns, self.plan.declared, self.plan.ignored, self.plan.omit)
+        return replace(self, plan=plan, columns=columns)
 
     def lacking_predictions(self) -> Array | None:
         """Flag the samples that some model is to omit; None if there are none."""
-        lacking = None
-        with self.backend.activate():
-            for block in self.predictions if self.omit and self.samples else ():
-                if block.dtype.kind in "fV":
-                    gaps = np.isnan(self.flat(block)).reshape(-1, self.samples).any(0)
+        if not (self.plan.omit and self.samples):
+            return None
+        lacking, decoders = None, dict(self.plan.run_columns)
+        with self.plan.backend.activate():
+            for position in self.plan.predictions:
+                decoder = self.plan.decoders[decoders[position]]
+                if decoder.can_be_missing:
+                    gaps = _missing(self.flat(self.columns[position]), decoder)
+                    gaps = gaps.reshape(-1, self.samples).sum(0) > 0
                     lacking = gaps if lacking is None else lacking | gaps
             return lacking if lacking is not None and lacking.any() else None
 
     def take(self, kept: Array) -> "Rows":
         """Copy the samples at these flat positions."""
+        with self.plan.backend.activate():
+            columns = [replace(c, values=self.flat(c).take(kept, axis=-1)) for c in self.columns]
+        batch_axes = len(self.run_shape) - len(self.sample_shape) + 1
+        taken = replace(self, sample_shape=(kept.size,), run_shape=self.run_shape[:batch_axes])
+        return taken.with_columns(columns)
 
-        def taken(array: Array | None) -> Array:
-            return None if array is None else self.flat(array).take(kept, axis=-1)
 
-        with self.backend.activate():
-            return replace(
-                self,
-                truth=taken(self.truth),
-                predictions=list(map(taken, self.predictions)),
-                weights=taken(self.weights),
-                scores=taken(self.scores),
-                groupings=[replace(group, keys=taken(group.keys)) for group in self.groupings],
-                sample_axes=1,
-                by_vocabulary=lambda argument: self.by_vocabulary(argument).take(kept),
-            )
+def _missing(values: Array, decoder: Decoder) -> Array:
+    if decoder.lookup is None:
+        return np.isnan(values)
+    return namespace(values).asarray(decoder.lookup == MISSING)[values]
 
 
 def read_rows(
-    y_true: Any,
-    y_pred: Any,
-    *,
+    y_true: ArrayLike,
+    y_pred: ArrayLike | None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-    y_score: Any = None,
-    **groupings: Any,
+    by: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    y_score: ArrayLike | None = None,
 ) -> Rows:
-    """Read a call's arguments. ``groupings`` are columns such as ``by``, named as the user did.
-
-    With ``y_score`` in place of ``y_pred``, the truth also stands as the prediction.
-    """
+    """Read a call's arguments. With ``y_score``, the truth also stands as the prediction."""
     if y_pred is None and y_score is None:
         raise TypeError("y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix.")
-    if nan_policy not in NAN_POLICIES:
+    if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
-    ignored = None if ignore is None else _read_ignore(ignore)
-    declared = None if labels is None else read_labels(labels)
     truth = read_column(y_true, "y_true")
-    predictions, models, stacked = (
-        ([truth], None, False) if y_pred is None else _read_models(y_pred, truth)
-    )
-    groups = [read_column(data, name) for name, data in groupings.items() if data is not None]
-    given = {"sample_weight": sample_weight, "y_score": y_score}
-    numbers = [read_column(data, name) for name, data in given.items() if data is not None]
-    origin = common_origin([c.origin for c in (truth, *predictions, *groups, *numbers)])
-    backend = backend_on(None if origin is None else origin.gpu)
-    check_row_order([truth, *predictions, *groups, *numbers])
-    if y_pred is not None:
+    if y_pred is None:
+        predictions, models, one_by_one = [replace(truth)], None, False
+    else:
+        predictions, models, one_by_one = _read_models(y_pred, truth)
+    columns = [truth, *predictions]
+    if clusters is not None:
+        columns.insert(0, read_column(clusters, "clusters"))
+    if by is not None:
+        columns.insert(0, read_column(by, "by"))
+    if sample_weight is not None:
+        weights = read_column(sample_weight, "sample_weight")
+        weights.values, weights.dictionary = as_numbers(weights), None
+        columns.append(weights)
+    if y_score is not None:
+        scores = read_column(y_score, "y_score")
+        scores.values, scores.dictionary = as_scores(scores), None
+        scores.widened_bfloat = scores.dtype_name == "bfloat16"
+        columns.append(scores)
+    check_row_order(columns)
+    if one_by_one or predictions[0].values.ndim > 1:
         check_not_one_hot(truth, predictions, models, axis)
-    ordered = [column for column in (truth, *predictions) if column.orders]
-    orders = [_read_order(o, c.argument) for c in ordered for o in c.orders if labels is None]
 
-    def build(irregular: tuple[str, ...], argument: str = "") -> Rows:
-        irregular += (argument,)
-        with backend.activate():
-            keys, space = unify(
-                [truth, *predictions],
-                declared,
-                ignored,
-                by_vocabulary="labels" in irregular,
-                are_classes=True,
-            )
-            grouped = [unify([g], by_vocabulary=g.argument in irregular) for g in groups]
-            extras = [(g.argument, k[0]) for g, (k, _) in zip(groups, grouped, strict=True)]
-            extras += [(column.argument, _READERS[column.argument](column)) for column in numbers]
-            arguments = [column.argument for column in predictions]
-            move = backend.asarray
-            arrays, batch, sample_axes = align(
-                move(keys[0]),
-                list(zip(arguments, map(move, keys[1:]), strict=True)),
-                [(name, move(array)) for name, array in extras],
-                axis,
-            )
-        blocks, rest = arrays[1 : len(keys)], arrays[len(keys) :]
-        return Rows(
-            arrays[0],
-            blocks,
-            None if sample_weight is None else rest[len(groups)],
-            None if y_score is None else rest[-1],
-            [
-                Grouping(g.argument, a, s)
-                for g, a, (_, s) in zip(groups, rest, grouped, strict=False)
-            ],
-            arguments,
-            (len(blocks), *batch) if stacked else batch,
-            sample_axes,
-            space,
-            declared,
-            tuple(orders) if declared is None else (declared,),
-            bool(ordered),
-            ignored,
-            nan_policy == "omit",
-            models,
-            origin,
-            backend,
-            partial(build, irregular),
-            "" if y_score is None else numbers[-1].dtype_name,
-        )
-
-    return build(())
-
-
-def _read_order(categories: list[Any], argument: str) -> np.ndarray:
-    return read_labels([label for label in categories if canonical(label) is not None], argument)
-
-
-def _read_ignore(ignore: Any) -> Any:
-    label = canonical(ignore)
-    if label is None:
-        raise ValueError(f'ignore={ignore!r} is a missing value; use nan_policy="omit" for those.')
-    if hasattr(label, "__len__") and not isinstance(label, str):
-        raise TypeError(f"ignore takes one label, not {ignore!r}.")
-    return label
+    plan = plan_for(columns, labels, ignore, nan_policy == "omit")
+    if plan.origin is not None and plan.origin.gpu is not None:
+        with plan.backend.activate():
+            for column in columns:
+                column.values, column.origin = plan.backend.asarray(column.values), plan.origin
+    batch, sample_shape = align(columns, plan.predictions, axis)
+    run_shape = batch + sample_shape[:-1]
+    if one_by_one:
+        batch = (len(predictions), *batch)
+    return Rows(plan, columns, batch, sample_shape, run_shape, models)
 
 
 def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
     """Return the columns of predictions, their names, and whether they form a batch axis."""
-    if isinstance(y_pred, Mapping) or is_frame(y_pred):
+    if holds_named_columns(type(y_pred)):
         named = frame_columns(y_pred)
         if not named:
             raise ValueError("y_pred holds no models; give it at least one.")
@@ -211,8 +196,13 @@ def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray |
         if len(set(names.tolist())) < len(named):
             raise ValueError(f"y_pred's models need distinct names, not {names.tolist()}.")
         return [read_column(data, f"y_pred[{name!r}]") for name, data in named], names, True
-    shape = truth.values.shape
-    listed = isinstance(y_pred, list | tuple) and len(shape) == 1 and is_nested(y_pred)
-    if listed and len(y_pred[0]) == shape[0] > 1 and len(y_pred) != shape[0]:
+    if isinstance(y_pred, (list, tuple)) and _lists_models(y_pred, truth.values.shape):
         return [read_column(data, f"y_pred[{m}]") for m, data in enumerate(y_pred)], None, True
     return [read_column(y_pred, "y_pred")], None, False
+
+
+def _lists_models(y_pred: Any, shape: Shape) -> bool:
+    if y_pred and is_lazy(y_pred[0]):
+        return True
+    is_table = len(shape) == 1 and is_nested(y_pred)
+    return is_table and len(y_pred[0]) == shape[0] > 1 and len(y_pred) != shape[0]

@@ -20,9 +20,10 @@ def _coded(numbered: tuple[np.ndarray, list[Any]], argument: str) -> Column:
 def read_numpy(data: np.ndarray, argument: str) -> Column:
     data = np.asarray(data)
     kind = data.dtype.kind
-    if kind in "biuf":
-        values = _narrowed(data, argument) if data.itemsize > 8 else data
-        return Column(values, argument, boolean=kind == "b")
+    if kind == "b":
+        return Column(data, argument, boolean=True)
+    if kind in "iuf":
+        return Column(_narrowed(data, argument) if data.itemsize > 8 else data, argument)
     if data.dtype.name == "bfloat16":
         return Column(data.view("V2"), argument)
     flat = data.reshape(-1)

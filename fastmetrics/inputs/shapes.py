@@ -1,64 +1,152 @@
-"""Line up the shapes of truth, predictions and weights, as views with the sample axes last."""
+"""Line up the shapes of truth, predictions and weights, as views with the sample axes last.
 
-from collections.abc import Sequence
-from operator import index
-from typing import Any
+The steps are worked out from shapes and strides alone, and kept as a recipe for the next call.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from math import prod
+from operator import index, itemgetter, methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from fastmetrics.runtime.arrays import Array
+from fastmetrics.inputs.column import Column
+from fastmetrics.runtime.arrays import Array, Shape
+from fastmetrics.runtime.hints import Axis
 
-Shape = tuple[int, ...]
-Named = tuple[str, Array]
+Step = Callable[[Array], Array]
+Outline = tuple[str, Shape, Shape]  # a column's argument, shape and strides
 _SHORTEST_RUN = 64  # shorter runs cost more to describe than to copy
 
 
-def align(
-    truth: Array, predictions: Sequence[Named], extras: Sequence[Named], axis: Any
-) -> tuple[list[Array], Shape, int]:
-    """Return truth, predictions and extras in that order, the batch shape and the sample axes.
+class _Recipe(NamedTuple):
+    steps: list[tuple[int, Step]]  # each for the column at that position
+    batch: Shape
+    sample_shape: Shape
 
-    The arrays broadcast against each other as (*batch, *samples), and the samples take as few
-    axes as their strides allow.
+
+def align(columns: Sequence[Column], predictions: range, axis: Axis) -> tuple[Shape, Shape]:
+    """Make the columns broadcast as (*batch, *samples), in place, and return those two shapes.
+
+    The truth comes just before the predictions. The samples take as few axes as strides allow.
     """
+    shape = columns[0].values.shape
+    for column in columns:
+        if column.values.shape != shape:
+            break
+    else:
+        if len(shape) == 1 and axis is None:  # nothing is out of line, at any length
+            return (), shape
+    outlines = tuple([(c.argument, c.values.shape, c.values.strides) for c in columns])
+    find_recipe = _recipe if isinstance(axis, Hashable) else _recipe.__wrapped__
+    recipe = find_recipe(outlines, predictions, axis)
+    for position, step in recipe.steps:
+        columns[position].values = step(columns[position].values)
+    return recipe.batch, recipe.sample_shape
+
+
+@dataclass
+class _View:
+    """The shape and strides that an array will have after some steps."""
+
+    argument: str
+    shape: Shape
+    strides: Shape
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def take_only_column(self) -> None:
+        self.shape, self.strides = self.shape[:1], self.strides[:1]
+        self.steps.append(itemgetter((slice(None), 0)))
+
+    def transpose(self, order: Sequence[int]) -> None:
+        if list(order) != sorted(order):
+            self.shape = tuple(self.shape[axis] for axis in order)
+            self.strides = tuple(self.strides[axis] for axis in order)
+            self.steps.append(methodcaller("transpose", order))
+
+    def move_to_axes(self, axes: Sequence[int], ndim: int) -> None:
+        """Insert axes of length 1 around those that the array has."""
+        lengths, strides = (dict(zip(axes, x, strict=True)) for x in (self.shape, self.strides))
+        self.shape = tuple(lengths.get(axis, 1) for axis in range(ndim))
+        self.strides = tuple(strides.get(axis, 0) for axis in range(ndim))
+        self.steps.append(methodcaller("reshape", self.shape))
+
+    def broadcast(self, shape: Shape) -> None:
+        if shape != self.shape:
+            pairs = zip(self.strides, self.shape, shape, strict=True)
+            self.strides = tuple(stride if own == wanted else 0 for stride, own, wanted in pairs)
+            self.shape = shape
+            self.steps.append(partial(np.broadcast_to, shape=shape))
+
+    def fold(self, axes: int) -> None:
+        """Make one axis of so many last ones."""
+        if axes > 1:
+            self.shape = (*self.shape[:-axes], prod(self.shape[-axes:]))
+            self.steps.append(methodcaller("reshape", self.shape))
+
+
+@lru_cache(256, typed=True)
+def _recipe(outlines: tuple[Outline, ...], predictions: range, axis: Axis) -> _Recipe:
+    views = [_View(*outline) for outline in outlines]
+    truth, models = views[predictions.start - 1], views[predictions.start : predictions.stop]
+    extras = views[: predictions.start - 1] + views[predictions.stop :]
     if truth.ndim == 0:
         raise ValueError("y_true is a single value; pass one label per row.")
     if axis is None and truth.ndim == 2 and truth.shape[1] == 1:
-        truth = truth[:, 0]
-    if truth.ndim == 1:
-        arrays = [truth, *(_along_rows(*named, truth.size, axis) for named in predictions)]
-        for argument, extra in extras:
-            arrays.append(_along_rows(argument, extra, truth.size, None))
-            if arrays[-1].ndim > 1:
-                raise _mismatch(argument, extra.shape, truth.shape, "Give one value per row.")
-        _check_alike(predictions, arrays[1 : 1 + len(predictions)])
-        return arrays, arrays[1].shape[:-1], 1
+        truth.take_only_column()
+    line_up = _along_one_axis if truth.ndim == 1 else _along_named_axes
+    batch = line_up(truth, models, extras, axis)
+    steps = [(position, step) for position, view in enumerate(views) for step in view.steps]
+    return _Recipe(steps, batch, truth.shape[len(batch) :] if truth.ndim > 1 else truth.shape)
+
+
+def _along_one_axis(truth: _View, models: list[_View], extras: list[_View], axis: Axis) -> Shape:
+    (rows,) = truth.shape
+    for model in models:
+        _put_rows_last(model, rows, axis)
+    for extra in extras:
+        given = extra.shape
+        _put_rows_last(extra, rows, None)
+        if extra.ndim > 1:
+            raise _mismatch(extra.argument, given, truth.shape, "Give one value per row.")
+    _check_alike(models)
+    return models[0].shape[:-1]
+
+
+def _along_named_axes(truth: _View, models: list[_View], extras: list[_View], axis: Axis) -> Shape:
     if axis is None:
         raise axis_needed(truth.shape)
     axes = sample_axes_of(axis, truth.ndim)
     samples = tuple(truth.shape[a] for a in axes)
-    arrays = [truth]
-    for argument, array in predictions:
-        if array.ndim != truth.ndim or tuple(array.shape[a] for a in axes) != samples:
+    for model in models:
+        if model.ndim != truth.ndim or tuple(model.shape[a] for a in axes) != samples:
             mend = f"They need as many dimensions, and equal sizes along axis={axis}."
-            raise _mismatch(argument, array.shape, truth.shape, mend)
-        arrays.append(array)
-    _check_alike(predictions, arrays[1:])
-    full = _broadcast(predictions[0][0], arrays[1].shape, truth.shape)
-    for argument, extra in extras:
+            raise _mismatch(model.argument, model.shape, truth.shape, mend)
+    _check_alike(models)
+    full = _broadcast(models[0].argument, models[0].shape, truth.shape)
+    for extra in extras:
         if extra.ndim < truth.ndim and extra.shape == samples:
-            extra = extra.reshape([n if a in axes else 1 for a, n in enumerate(truth.shape)])
-        if extra.ndim != truth.ndim or _broadcast(argument, extra.shape, full) != full:
+            extra.move_to_axes(axes, truth.ndim)
+        if extra.ndim != truth.ndim or _broadcast(extra.argument, extra.shape, full) != full:
             mend = "Give it y_true's dimensions, with 1 where a value is shared."
-            raise _mismatch(argument, extra.shape, truth.shape, mend)
-        wanted = [truth.shape[a] if a in axes else n for a, n in enumerate(extra.shape)]
-        arrays.append(np.broadcast_to(extra, tuple(wanted)))
-    others = [a for a in range(truth.ndim) if a not in axes]
-    by_stride = sorted(axes, key=lambda a: -abs(truth.strides[a]))
-    arrays = [array.transpose(*others, *by_stride) for array in arrays]
-    arrays, sample_axes = _fold_samples(arrays, len(axes))
-    return arrays, tuple(full[a] for a in others), sample_axes
+            raise _mismatch(extra.argument, extra.shape, truth.shape, mend)
+        extra.broadcast(tuple(full[a] if a in axes else n for a, n in enumerate(extra.shape)))
+    batch_axes = [a for a in range(truth.ndim) if a not in axes]
+    order = (*batch_axes, *sorted(axes, key=lambda a: -abs(truth.strides[a])))
+    views = [truth, *models, *extras]
+    for view in views:
+        view.transpose(order)
+    folded = _foldable_axes(views, len(axes))
+    for view in views:
+        view.fold(folded)
+    return tuple(full[a] for a in batch_axes)
 
 
 def axis_needed(shape: Shape) -> ValueError:
@@ -85,16 +173,17 @@ def sample_axes_of(axis: Any, ndim: int) -> list[int]:
     return sorted(axes)
 
 
-def _along_rows(argument: str, array: Array, rows: int, axis: Any) -> Array:
+def _put_rows_last(array: _View, rows: int, axis: Axis) -> None:
+    argument = array.argument
     if axis is not None and array.ndim:
         axes = sample_axes_of(axis, array.ndim)
         if len(axes) > 1:
             raise ValueError(f"axis={axis!r} names several axes, but y_true has only one.")
-        array = np.moveaxis(array, axes[0], -1)
+        array.transpose([*(a for a in range(array.ndim) if a not in axes), *axes])
     elif array.shape == (rows, 1):
-        array = array[:, 0]
-    if array.ndim and array.shape[-1] == rows:
-        return array
+        array.take_only_column()
+    if array.shape[-1:] == (rows,):
+        return
     mend = "Rows pair by position, so both need as many."
     if array.ndim == 2 and array.shape[0] == rows:
         mend = "Transpose it if each column is a model, or take .argmax(1) if each is a class."
@@ -109,12 +198,12 @@ def _along_rows(argument: str, array: Array, rows: int, axis: Any) -> Array:
     raise _mismatch(argument, array.shape, (rows,), mend)
 
 
-def _check_alike(predictions: Sequence[Named], arrays: Sequence[Array]) -> None:
-    for (argument, _), array in zip(predictions, arrays, strict=True):
-        if array.shape != arrays[0].shape:
+def _check_alike(models: Sequence[_View]) -> None:
+    for model in models:
+        if model.shape != models[0].shape:
             raise ValueError(
-                f"{argument} has shape {array.shape} but {predictions[0][0]} has "
-                f"{arrays[0].shape}; all models need the same."
+                f"{model.argument} has shape {model.shape} but {models[0].argument} has "
+                f"{models[0].shape}; all models need the same."
             )
 
 
@@ -129,12 +218,12 @@ def _mismatch(argument: str, shape: Shape, truth: Shape, mend: str) -> ValueErro
     return ValueError(f"{argument} has shape {shape}, which does not fit y_true's {truth}. {mend}")
 
 
-def _fold_samples(arrays: list[Array], sample_axes: int) -> tuple[list[Array], int]:
-    while sample_axes > 1:
-        outer, inner = arrays[0].shape[-2:]
-        seamless = all(a.strides[-2] == a.strides[-1] * inner for a in arrays)
-        if not (seamless or outer == 1 or inner < _SHORTEST_RUN):
-            break
-        arrays = [array.reshape(*array.shape[:-2], outer * inner) for array in arrays]
-        sample_axes -= 1
-    return arrays, sample_axes
+def _foldable_axes(views: Sequence[_View], sample_axes: int) -> int:
+    """Count the last axes that can become one without a copy, or are too short to leave apart."""
+    shape = views[0].shape
+    for folded in range(1, sample_axes):
+        inner = prod(shape[-folded:])
+        seamless = all(view.strides[-folded - 1] == view.strides[-1] * inner for view in views)
+        if not (seamless or shape[-folded - 1] == 1 or inner < _SHORTEST_RUN):
+            return folded
+    return sample_axes

@@ -10,6 +10,8 @@ from fastmetrics.inputs.origin import Origin
 from fastmetrics.inputs.sequences import read_numpy
 from fastmetrics.runtime.arrays import from_bfloat_bits
 
+_TORCH_ON_HOST = Origin("torch", None, "cpu")
+
 
 def _from_gpu(data: Any, argument: str, origin: Origin, bfloat: bool) -> Column:
     try:
@@ -40,16 +42,17 @@ def read_cupy(data: Any, argument: str) -> Column:
 
 def read_torch(data: Any, argument: str) -> Column:
     torch = sys.modules["torch"]
-    bfloat = data.dtype == torch.bfloat16
-    data = data.detach().view(torch.int16) if bfloat else data.detach()
+    bfloat = data.dtype is torch.bfloat16
+    if bfloat:
+        data = data.detach().resolve_neg().view(torch.int16)
     if data.is_cuda:
-        return _from_gpu(data, argument, Origin("torch", data.device.index, data.device), bfloat)
+        origin = Origin("torch", data.device.index, data.device)
+        return _from_gpu(data.detach(), argument, origin, bfloat)
     if not data.is_cpu:
         raise TypeError(f"{argument} is on {data.device}, which has no back end; pass .cpu().")
-    column = (
-        Column(data.numpy().view("V2"), argument) if bfloat else read_numpy(data.numpy(), argument)
-    )
-    column.origin = Origin("torch", None, data.device)
+    values = data.numpy(force=True)
+    column = Column(values.view("V2"), argument) if bfloat else read_numpy(values, argument)
+    column.origin = _TORCH_ON_HOST
     return column
 
 

@@ -1,8 +1,10 @@
 """What a public metric function does: count its input, evaluate the metric, deliver the score."""
 
+from math import isnan
+
 import numpy as np
 
-from fastmetrics.confusion import table_of
+from fastmetrics.confusion import read_input, table_of
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
@@ -21,15 +23,8 @@ def score(
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
 ) -> Scores:
-    table = table_of(
-        y_true,
-        y_pred,
-        labels=labels,
-        sample_weight=sample_weight,
-        ignore=ignore,
-        nan_policy=nan_policy,
-        axis=axis,
-    )
+    given = read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    table = table_of(given, not metric.needs_cells)
     tally = tally_of(table)
     scores = metric.evaluate(tally)
     if not (metric.per_class or table.derived):
@@ -39,7 +34,7 @@ def score(
 
 def warn_if_undefined(tally: Tally, scores: Array) -> bool:
     """Say why the first table with a NaN has no score, and return whether there is one."""
-    if not (np.isnan(scores).any() if scores.ndim else np.isnan(float(scores))):
+    if not (np.isnan(scores).any() if scores.ndim else isnan(scores)):
         return False
     undefined = to_host(np.isnan(scores))
     true_classes = to_host(tally.true_classes).ravel()[np.argmax(undefined)]

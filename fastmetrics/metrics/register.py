@@ -18,6 +18,9 @@ from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import Tally
 
 MetricLike: TypeAlias = str | Callable[[ConfusionMatrix], object]
+SeveralMetrics: TypeAlias = (
+    list[str] | list[MetricLike] | tuple[MetricLike, ...] | Mapping[str, MetricLike]
+)
 
 
 class _Entry(NamedTuple):
@@ -57,6 +60,19 @@ def resolve_metric(given: MetricLike, name: str | None = None) -> Metric:
     _check_takes_a_table(given, own_name)
     formula = partial(_score_whole_tables, given, name or own_name)
     return Metric(formula, None, opaque=True, name=name or own_name, function=given)
+
+
+def resolve_metrics(given: MetricLike | SeveralMetrics) -> list[Metric]:
+    if isinstance(given, Mapping):
+        metrics = [resolve_metric(each, name) for name, each in given.items()]
+    else:
+        metrics = list(map(resolve_metric, given if isinstance(given, list | tuple) else [given]))
+    names = [metric.name for metric in metrics]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(
+            f"metric must list metrics of distinct names, not {names}; name them in a dict."
+        )
+    return metrics
 
 
 def with_options(metric: Metric, **options: object) -> Metric:

@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics import stored
 from fastmetrics.counts.layouts import Cells, total_cells
 from fastmetrics.labels.classes import Classes
-from fastmetrics.tables.ready import checked_counts, rows_behind
+from fastmetrics.tables.from_counts import checked_counts, rows_behind
 from fastmetrics.tables.table import Table
 
 _KIND = "ConfusionMatrix"
@@ -48,5 +48,5 @@ def table_from_dict(form: Any) -> Table:
         if any(n is not None and n.size != batch[a] for a, n in ((0, models), (-1, groups))):
             raise IndexError("the names do not fit the shape")
         cells = Cells(table, true, predicted, counts.astype(float) if form["weighted"] else counts)
-        store = total_cells(batch, labels.size, cells)
-        return Table(store, classes, models, groups, rows_behind(cells.value))
+        totals = total_cells(batch, labels.size, cells)
+        return Table(totals, classes, models, groups, rows_behind(cells.value))

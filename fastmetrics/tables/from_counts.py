@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.counts.layouts import Cells, Dense, total_cells
-from fastmetrics.inputs.containers import is_frame, read_column
+from fastmetrics.inputs.containers import is_frame, read_whole
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.spelling import marks_missing
@@ -25,7 +25,7 @@ def read_table(counts: Any, labels: Any) -> Table:
     declared = None if labels is None else read_labels(labels)
     if is_frame(counts):
         return _read_crosstab(counts, declared)
-    column = read_column(counts, "counts")
+    column = read_whole(counts, "counts")
     values = checked_counts(to_host(widen_bfloat(as_numbers(column))))
     if values.ndim < 2 or values.shape[-1] != values.shape[-2]:
         raise ValueError(

@@ -1,170 +1,138 @@
-"""Count the combinations of groups, truth and predictions, finding their labels on the way."""
+"""Count rows by code, and find on the way which keys need codes."""
 
 from collections.abc import Sequence
-from math import isqrt, prod
-from typing import Any, NamedTuple
+from math import prod
+from typing import cast
 
 import numpy as np
 
-from fastmetrics.backends.protocol import Codebook, Job, Layout, RawCounts, Strays
+from fastmetrics.backends.protocol import Counter, Encoding, Fault, Miss
 from fastmetrics.counts.layouts import check_margins_size
+from fastmetrics.counts.raw import RawCounts
+from fastmetrics.inputs.plans import Plan, coded
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels.values import canonical
-from fastmetrics.runtime.arrays import Array, on_gpu, to_host, widen_bfloat
-from fastmetrics.runtime.limits import (
-    MAX_LABELS,
-    MAX_TABLES_BY_CLASSES,
-    MAX_WEIGHT,
-    MIN_WEIGHT,
-    too_many_labels,
+from fastmetrics.runtime.arrays import to_host, widen_bfloat
+from fastmetrics.runtime.hints import Label
+from fastmetrics.runtime.limits import MAX_WEIGHT
+from fastmetrics.tables.encodings import (
+    exact,
+    first_encodings,
+    is_cheap,
+    make_job,
+    narrowed,
+    overflows,
+    windows_after,
 )
-from fastmetrics.tables.codebooks import cover, guess
-from fastmetrics.tables.plans import make_plan
 
-_ATTEMPTS = 6
-_DENSE_BINS = 1 << 24
-
-
-class Joint(NamedTuple):
-    rows: Rows  # as finally keyed
-    job: Job
-    layout: Layout
-    counts: RawCounts
+# A first guess, one from a sample, and one from every row. More are needed only if rows change.
+_ATTEMPTS = 5
+# The number of tables, a power of two for the rows of each, and whether margins suffice.
+Workload = tuple[int, int, bool]
 
 
-def count_joint(rows: Rows, *, margins_suffice: bool = False) -> Joint:
-    """Count one table per batch entry, over the groupings, the truth and the prediction."""
-    books = _first_books(rows)
-    for _ in range(_ATTEMPTS):
-        job = make_job(rows, books)
-        layout = choose_layout(job, margins_suffice)
-        if margins_suffice and layout == "dense" and rows.backend.prefers_margins(job):
-            layout = "margins"
-        with rows.backend.activate():
-            outcome = rows.backend.count(job, layout)
-            if isinstance(outcome, RawCounts):
-                return Joint(rows, job, layout, outcome)
-            if outcome.fault is None:
-                books = _widen(rows, job, outcome)
-            else:
-                rows = _mend_or_refuse(rows, job, *outcome.fault)
-                books = _first_books(rows)
+def count_codes(rows: Rows, margins_suffice: bool) -> tuple[Rows, Counter, RawCounts]:
+    """Return the rows as they were finally keyed, the counter that suited them, and its counts."""
+    plan, runs, length = rows.plan, rows.runs(), rows.sample_shape[-1]
+    workload = prod(rows.batch), 1 << prod(rows.sample_shape).bit_length() >> 1, margins_suffice
+    counter = plan.counters.get(workload) or _first_counter(plan, workload)
+    for attempt in range(_ATTEMPTS):
+        outcome = counter.count(runs, length, attempt > 0)
+        if isinstance(outcome, RawCounts):
+            return rows, counter, outcome
+        if outcome.fault is not None:
+            return count_codes(_mended(rows, outcome.fault), margins_suffice)
+        counter = _next_counter(rows, workload, counter, outcome, attempt > 0)
     raise RuntimeError("The input kept changing while it was being counted.")
 
 
-def _outer_shape(rows: Rows) -> tuple[int, ...]:
-    axes = max(rows.truth.ndim, rows.predictions[0].ndim) - rows.sample_axes
-    return (*rows.batch[len(rows.batch) - axes :], *rows.truth.shape[-rows.sample_axes : -1])
+def _first_counter(plan: Plan, workload: Workload) -> Counter:
+    counter = _counter(plan, workload, first_encodings(plan, *workload))
+    return plan.counters.keep(workload, _checked(counter), counter.job.encodings[-1].span)
 
 
-def _blocks(rows: Rows) -> list[list[Array]]:
-    before = [*(grouping.keys for grouping in rows.groupings), rows.truth]
-    after = [] if rows.weights is None else [rows.weights]
-    return [[*before, block, *after] for block in rows.predictions]
+def _next_counter(
+    rows: Rows, workload: Workload, failed: Counter, miss: Miss, thorough: bool
+) -> Counter:
+    plan, job = rows.plan, failed.job
+    windows = windows_after(miss, job, plan.spaces)
+    if None not in windows:
+        counter = _counter(plan, workload, cast(list[Encoding], windows))
+        if is_cheap(counter.job):
+            return counter
+    tighter = narrowed(miss, job, windows, thorough)
+    if None not in tighter:
+        counter = _counter(plan, workload, cast(list[Encoding], tighter))
+        if not overflows(counter.job):
+            return counter
+    arguments = [*(column.argument for column in rows.groupings), "y_true with y_pred"]
+    return _checked(_counter(plan, workload, exact(miss, job, arguments)))
 
 
-def make_job(rows: Rows, books: Sequence[Codebook]) -> Job:
-    """Describe the rows; ``books`` has one entry per grouping, then one for the labels."""
-    blocks = _blocks(rows)
-    plan = make_plan(blocks, _outer_shape(rows))
-    length, truth = rows.truth.shape[-1], len(rows.groupings)
-    return Job(plan, length, prod(rows.batch), (*books, books[-1]), truth, rows.omit, blocks)
+def _counter(plan: Plan, workload: Workload, encodings: Sequence[Encoding]) -> Counter:
+    key = workload, *[(e.low, e.span, e.listed is None or e.listed.tobytes()) for e in encodings]
+    counter = plan.counters.get(key)
+    if counter is None:
+        counter = plan.backend.prepare(make_job(plan, encodings, *workload))
+        listed = [e.listed for e in encodings if e.listed is not None]
+        # A list's index takes more room than its keys do.
+        plan.counters.keep(key, counter, sum(16 * keys.size + 4096 for keys in listed))
+    return counter
 
 
-def choose_layout(job: Job, margins_suffice: bool = False) -> Layout:
-    per_table, size = job.rows // job.tables, job.books[-1].size
-    roomy = job.cells <= max(2 * per_table, 256, 4096 // job.tables)
-    dense = roomy and job.tables * job.cells <= max(
-        _DENSE_BINS, min(job.rows // 4, 4 * _DENSE_BINS)
-    )
-    if margins_suffice and not (dense and job.cells <= max(1 << 16, per_table >> 5)):
-        if job.tables * size <= MAX_TABLES_BY_CLASSES:
-            return "margins"
-    elif dense:
-        return "dense"
-    if job.tables * job.cells >= 2**63:
+def _checked(counter: Counter) -> Counter:
+    job = counter.job
+    if job.layout == "sparse" and overflows(job):
+        size = job.encodings[-1].size
         check_margins_size(job.tables * job.cells // size**2, size)
-    return "sparse"
+    return counter
 
 
-def _windows(rows: Rows) -> list[int]:
-    """Return how wide a window each book may take before its empty cells cost much."""
-    tables = prod(rows.batch)
-    cells = max(rows.samples >> 4, 4096 // tables, 16)
-    if on_gpu(rows.truth):  # empty cells cross the bus too
-        cells = max(min(cells, (1 << 19) // tables), 144)
-    if rows.groupings:
-        return [min(cells, 64)] * len(rows.groupings) + [16]
-    return [min(isqrt(cells), 256)]
-
-
-def _first_books(rows: Rows) -> list[Codebook]:
-    columns = [([g.keys], g.space) for g in rows.groupings]
-    columns.append(([rows.truth, rows.predictions[0]], rows.space))
-    return [
-        guess(arrays, space, window, rows.samples)
-        for (arrays, space), window in zip(columns, _windows(rows), strict=True)
-    ]
-
-
-def _widen(rows: Rows, job: Job, strays: Strays) -> list[Codebook]:
-    labelled = strays.columns >> job.truth
-    if rows.declared is not None and labelled.any():
-        first = int(np.flatnonzero(labelled)[0])
-        argument = "y_true" if labelled[first] & 1 else "y_pred"
-        raise undeclared(argument, rows.space.labels(strays.keys[first : first + 1]), rows)
-    books = []
-    holders = [(strays.columns >> c) & 1 for c in range(job.truth)] + [labelled]
-    if strays.overflow:
-        names = [g.argument for g in rows.groupings] + ["y_true with y_pred"]
-        raise too_many_labels(names[int(np.argmax([np.count_nonzero(h) for h in holders]))])
-    for book, held, window in zip(job.books, holders, _windows(rows), strict=False):
-        if held.any():
-            keys = np.sort(np.concatenate([book.keys()[: book.span], strays.keys[held != 0]]))
-            book = cover(keys, book.ignored, window)
-        if book.span > MAX_LABELS + (MAX_LABELS >> 3):
-            raise too_many_labels("y_true with y_pred")
-        books.append(book)
-    return books
-
-
-def undeclared(argument: str, found: np.ndarray, rows: Rows) -> ValueError:
-    assert rows.declared is not None
-    listed = np.array2string(rows.declared, separator=", ", threshold=12)
-    return ValueError(
-        f"{argument} holds {found.tolist()[0]!r}, which is not in labels={listed}. "
-        "List every class in labels=, so that every row counts; to score only some classes, pick "
-        "their values from average=None."
-    )
-
-
-def _mend_or_refuse(rows: Rows, job: Job, run: int, row: int, column: int) -> Rows:
+def _mended(rows: Rows, fault: Fault) -> Rows:
     """Explain a value that kernels cannot count, or key the rows so that they can."""
-    outer = _outer_shape(rows)
-    block, within = divmod(run, prod(outer))
-    array = np.broadcast_to(_blocks(rows)[block][column], (*outer, job.length))
-    index: Any = (*map(int, np.unravel_index(within, outer)), slice(row, row + 1))
-    value = canonical(to_host(widen_bfloat(array[index]))[0])
-    names = [*(g.argument for g in rows.groupings), "y_true", rows.arguments[block]]
-    if column == len(names):
+    plan = rows.plan
+    prediction, within = divmod(fault.run, prod(rows.run_shape))
+    width = len(plan.run_columns) // len(plan.predictions)
+    position, _ = plan.run_columns[prediction * width + fault.column]
+    column = rows.columns[position]
+    with plan.backend.activate():
+        values = np.broadcast_to(column.values, (*rows.run_shape, rows.sample_shape[-1]))
+        run = values[tuple(map(int, np.unravel_index(within, rows.run_shape)))]
+        stored = to_host(widen_bfloat(run[fault.row : fault.row + 1]))[0]
+    value = canonical(stored if column.dictionary is None else [*column.dictionary, None][stored])
+    if column.argument == "sample_weight":
         raise ValueError(
             f"sample_weight holds {'a missing value' if value is None else value}; weights must "
             f"be finite and not negative (and at most {MAX_WEIGHT})."
         )
-    if value is None:
-        where = f" in row {row}" if rows.sample_axes == 1 and rows.truth.ndim == 1 else ""
+    is_class = position >= plan.truth
+    marks = plan.spaces[-1].missing_marks if is_class else ()
+    if value is None or value in marks:
+        where = f" in row {fault.row}" if rows.truth.values.ndim == 1 else ""
         mend = 'Pass nan_policy="omit" to drop such rows.'
-        if column >= job.truth and (marks := rows.space.missing_marks):
+        if marks:
             mend += (
                 f" The text {' or '.join(map(repr, marks))} is read as missing; if it is a class, "
                 "list every class in labels=."
             )
-        raise ValueError(f"{names[column]} has a missing value{where}. {mend}")
-    if column < job.truth:
-        return rows.by_vocabulary(names[column])
-    if isinstance(value, float):
-        raise fractional(names[column], value)
-    return rows.by_vocabulary("labels")
+        raise ValueError(f"{column.argument} has a missing value{where}. {mend}")
+    if is_class and isinstance(value, float) and column.dictionary is None:
+        raise fractional(column.argument, value)
+    if is_class and plan.declared is not None:
+        raise undeclared("y_true" if position == plan.truth else "y_pred", value, plan.declared)
+    part = slice(plan.truth, plan.predictions.stop) if is_class else slice(position, position + 1)
+    columns = list(rows.columns)
+    columns[part] = coded(columns[part], None, plan.ignored if is_class else None)
+    return rows.with_columns(columns)
+
+
+def undeclared(argument: str, label: Label, declared: np.ndarray) -> ValueError:
+    listed = np.array2string(declared, separator=", ", threshold=12)
+    return ValueError(
+        f"{argument} holds {label!r}, which is not in labels={listed}. "
+        "List every class in labels=, so that every row counts; to score only some classes, pick "
+        "their values from average=None."
+    )
 
 
 def fractional(argument: str, value: float) -> ValueError:
@@ -173,18 +141,3 @@ def fractional(argument: str, value: float) -> ValueError:
         "probabilities, turn them into classes with argmax or fm.tune_thresholds; if they are "
         "labels, list them in labels=."
     )
-
-
-def digits(cells: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
-    """Split cell numbers into their columns' codes, with the table's number first."""
-    codes = []
-    for size in reversed(sizes):
-        rest = cells // size
-        codes.append(cells - rest * size)
-        cells = rest
-    return [cells, *reversed(codes)]
-
-
-def without_traces(values: np.ndarray) -> np.ndarray:
-    """Zero what only rows of weight zero have added to."""
-    return np.where(values < MIN_WEIGHT, 0.0, values) if values.dtype.kind == "f" else values

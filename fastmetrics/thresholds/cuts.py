@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics import stored
 from fastmetrics.backends import backend_of
 from fastmetrics.display.sheets import Columns, Displayed, Sheet, excerpt, label_text
-from fastmetrics.inputs.containers import read_column
+from fastmetrics.inputs.containers import read_whole
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.scores import may_be_rounded
@@ -41,7 +41,7 @@ class Thresholds(Displayed):
     score: float | None = None
 
     def __post_init__(self) -> None:
-        column = read_column(self.cuts, "cuts")
+        column = read_whole(self.cuts, "cuts")
         cuts = to_host(widen_bfloat(as_numbers(column))).astype(np.float64)
         if (rounded := may_be_rounded(column)) is not None and rounded.any():
             raise too_close_for_floats("cuts")
@@ -57,7 +57,7 @@ class Thresholds(Displayed):
 
     def predict(self, y_score: Any) -> Any:
         """Return the label of each score, in the scores' shape and, for numbers, their library."""
-        column = read_column(np.asarray(y_score) if np.isscalar(y_score) else y_score, "y_score")
+        column = read_whole(y_score, "y_score")
         numeric = self.labels.dtype != object
         if on_gpu(column.values) and not numeric:
             raise TypeError("A GPU cannot hold text labels; use Thresholds(cuts, range(K)) there.")

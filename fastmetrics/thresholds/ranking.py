@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.confusion import no_rows
 from fastmetrics.counts.sorting import sort_floats
+from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import Origin
-from fastmetrics.inputs.partitions import is_partitioned
 from fastmetrics.inputs.rows import read_rows
 from fastmetrics.runtime.arrays import Array, namespace, run_starts
 from fastmetrics.runtime.limits import MAX_CUT_CLASSES
-from fastmetrics.tables.counting import label_joint
-from fastmetrics.tables.joint import count_joint
-from fastmetrics.tables.sources import check_not_empty
+from fastmetrics.tables.from_rows import count_for_reuse
 from fastmetrics.tables.table import Table
 
 
@@ -30,46 +29,43 @@ class Ranked(NamedTuple):
 
 
 def rank_rows(y_true: Any, y_score: Any, **options: Any) -> Ranked:
-    if is_partitioned(y_true, y_score, options):
-        raise TypeError(
-            "Exact thresholds sort all the rows in one place; .compute() Dask input first."
-        )
     if y_score is None:
         raise TypeError("y_score is missing: pass one number per row.")
-    rows = read_rows(y_true, None, y_score=y_score, **options)
+    try:
+        rows = read_rows(y_true, None, y_score=y_score, **options)
+    except LazyInput:
+        raise TypeError(
+            "Exact thresholds sort all the rows in one place; .compute() Dask input first."
+        ) from None
     if prod(rows.batch) != 1:
         raise ValueError("Thresholds are found for one model at a time; list every axis in axis=.")
-    with rows.backend.activate():
-        if rows.omit:
-            rows = rows.take(np.flatnonzero(~np.isnan(rows.flat(rows.scores).ravel())))
-        check_not_empty(rows.samples)
-        joint = count_joint(rows)
-        perfect, (place,) = label_joint(joint)
+    with rows.plan.backend.activate():
+        if rows.plan.omit:
+            rows = rows.take(np.flatnonzero(~np.isnan(rows.flat(rows.columns[-1]).ravel())))
+        perfect, rows, counter, (place,) = count_for_reuse(rows)
         if perfect.counts.size > MAX_CUT_CLASSES:
             raise ValueError(
                 f"y_true has {perfect.counts.size:,} classes, and the limit for thresholds is "
                 f"{MAX_CUT_CLASSES:,}. Are y_true and y_score the right way round?"
             )
-        cells = rows.backend.encode(joint.job).ravel()
-        scores = rows.flat(rows.scores).ravel()
-        weights = None if rows.weights is None else rows.flat(rows.weights).ravel()
-        if rows.omit or rows.ignored is not None:
+        cells = counter.encode(rows.runs(), rows.sample_shape[-1]).ravel()
+        score_column, weight_column = rows.columns[-1], rows.column("sample_weight")
+        scores = rows.flat(score_column).ravel()
+        weights = None if weight_column is None else rows.flat(weight_column).ravel()
+        if rows.plan.omit or rows.plan.ignored is not None:
             kept = np.flatnonzero(cells >= 0)
-            check_not_empty(kept.size)
-            cells, scores, weights = (
-                cells[kept],
-                scores[kept],
-                None if weights is None else weights[kept],
-            )
+            cells, scores = cells[kept], scores[kept]
+            weights = None if weights is None else weights[kept]
+        if not cells.size:
+            raise no_rows()
         classes = namespace(cells).asarray(place.astype(np.int16)).take(cells // (place.size + 1))
         scores, order = sort_floats(scores)
         _check_finite(float(scores[0]), float(scores[-1]))
         starts = run_starts(scores)
         weights = None if weights is None else weights.take(order).astype(np.float64, copy=False)
         distinct = scores if starts.size == scores.size else scores[starts]
-        return Ranked(
-            perfect, classes.take(order), weights, starts, distinct, rows.origin, rows.score_dtype
-        )
+        about = rows.plan.origin, score_column.dtype_name
+        return Ranked(perfect.on_host(), classes.take(order), weights, starts, distinct, *about)
 
 
 def _check_finite(lowest: float, highest: float) -> None:

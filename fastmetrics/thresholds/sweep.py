@@ -10,7 +10,6 @@ from fastmetrics.backends import backend_of
 from fastmetrics.confusion import ConfusionMatrix, wrap
 from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape
 from fastmetrics.inputs.origin import deliver
-from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical, join, label_array
 from fastmetrics.metrics.averaging import check_positive, find_positive
@@ -18,7 +17,7 @@ from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu, to_host
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Label
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of

@@ -6,7 +6,6 @@ import numpy as np
 
 from fastmetrics.backends import backend_of
 from fastmetrics.counts.layouts import Dense
-from fastmetrics.inputs.rows import Axis, NanPolicy
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.disagreement import check_matrix_is_labelled
@@ -14,7 +13,7 @@ from fastmetrics.metrics.register import resolve_metric, with_options
 from fastmetrics.metrics.scales import check_scale
 from fastmetrics.runtime.arrays import namespace, rounded_to, to_host
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Label
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 from fastmetrics.thresholds.cuts import Thresholds

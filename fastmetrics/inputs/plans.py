@@ -1,0 +1,163 @@
+"""All that can be worked out before the rows are read, kept for the next call of the same kind."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.backends import backend_on
+from fastmetrics.backends.protocol import Backend, Counter, Decoder
+from fastmetrics.counts.raw import Placing
+from fastmetrics.inputs.column import Column
+from fastmetrics.inputs.keys import KeySpace, numbers_are_keys, unify, with_dictionary
+from fastmetrics.inputs.origin import Origin, common_origin
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.values import canonical, read_labels
+from fastmetrics.runtime.hints import Label
+from fastmetrics.runtime.memo import Memo
+
+NUMBER_ARGUMENTS = ("sample_weight", "y_score")
+# Among these types, equal values are the same label. That is not so for 1 and True.
+_PLAIN_TYPES = frozenset({int, str, type(None)})
+_LONGEST_REMEMBERED = 1 << 12  # dictionary or list of labels
+
+
+@dataclass(slots=True)
+class Naming:
+    """The labels of the codes that occurred in one count."""
+
+    classes: Classes
+    groups: list[np.ndarray]  # of each grouping
+    placing: Placing
+
+
+@dataclass(slots=True, eq=False)
+class Plan:
+    """How to read a call's columns: any groupings, the truth, the predictions, and any numbers."""
+
+    truth: int  # its position among the columns
+    predictions: range
+    spaces: list[KeySpace]  # of each grouping, and then of the classes
+    decoders: tuple[Decoder, ...]
+    # For each prediction in turn, the position and the decoder of every column in its runs.
+    run_columns: list[tuple[int, int]]
+    declared: np.ndarray | None
+    orders: tuple[np.ndarray, ...]
+    ordinal: bool
+    ignored: Label
+    omit: bool
+    origin: Origin | None
+    backend: Backend
+    counters: Memo[Counter] = field(default_factory=Memo)
+    namings: Memo[Naming] = field(default_factory=Memo)
+
+
+_PLANS: Memo[Plan] = Memo()
+
+
+def plan_for(columns: list[Column], labels: object, ignore: object, omit: bool) -> Plan:
+    """Return the plan for these columns. Numbers that cannot be keys are coded in place."""
+    formats: list[Hashable] = [
+        omit,
+        ignore if type(ignore) in _PLAIN_TYPES else object(),
+        None if labels is None else _as_key(labels),
+    ]
+    for column in columns:
+        formats += column.argument, column.values.dtype, column.boolean, column.origin
+        if column.dictionary is not None:
+            orders = tuple(map(_as_key, column.orders))
+            formats += _as_key(column.dictionary), column.has_null_codes, orders
+    key = tuple(formats)
+    return _PLANS.get(key) or _new_plan(key, columns, labels, ignore, omit)
+
+
+def _as_key(labels: object) -> Hashable:
+    """Return a key that only the same labels share; if there is no quick one, a unique one."""
+    if type(labels) is range:
+        return labels
+    if type(labels) is np.ndarray and labels.size <= _LONGEST_REMEMBERED:
+        if labels.dtype.kind in "biufU":
+            return labels.dtype, labels.shape, labels.tobytes()
+        labels = labels.tolist()
+    is_short = isinstance(labels, list | tuple) and len(labels) <= _LONGEST_REMEMBERED
+    return tuple(labels) if is_short and _PLAIN_TYPES.issuperset(map(type, labels)) else object()  # type: ignore[arg-type, call-overload]
+
+
+def _new_plan(
+    key: Hashable, columns: list[Column], labels: object, ignore: object, omit: bool
+) -> Plan:
+    ignored = None if ignore is None else _read_ignore(ignore)
+    declared = None if labels is None else read_labels(labels)
+    arguments = [column.argument for column in columns]
+    truth = arguments.index("y_true")
+    end = len(columns) - sum(argument in NUMBER_ARGUMENTS for argument in arguments)
+    labelled = columns[truth:end]
+    if any(column.dictionary is None for column in labelled) and not numbers_are_keys(
+        labelled, declared, ignored
+    ):
+        columns[truth:end] = coded(labelled, declared, ignored)
+        return plan_for(columns, declared, ignored, omit)
+
+    unified = [unify([column]) for column in columns[:truth]]
+    unified.append(unify(labelled, declared, ignored, are_classes=True))
+    lookups = [lookup for own, _ in unified for lookup in own]
+    decoders, numbers = _distinct_decoders(columns[:end], lookups)
+    shared = list(enumerate(numbers[: truth + 1]))
+    weights = []
+    if "sample_weight" in arguments:
+        weights.append((end, len(decoders)))
+        decoders.append(Decoder(columns[end].values.dtype, for_weights=True))
+    predictions = range(truth + 1, end)
+    run_columns = [
+        entry for own in predictions for entry in (*shared, (own, numbers[own]), *weights)
+    ]
+
+    ordered = [column for column in labelled if column.orders]
+    if declared is None:
+        orders = tuple(_read_order(o, column.argument) for column in ordered for o in column.orders)
+    else:
+        orders = (declared,)
+    origin = common_origin(column.origin for column in columns)
+    backend = backend_on(None if origin is None else origin.gpu)
+    spaces = [space for _, space in unified]
+    plan = Plan(
+        truth, predictions, spaces, tuple(decoders), run_columns, declared, orders, bool(ordered),
+        ignored, omit, origin, backend,
+    )  # fmt: skip
+    size = sum(len(column.dictionary or ()) + 1 for column in columns) + sum(map(len, orders))
+    return _PLANS.keep(key, plan, size)
+
+
+def coded(columns: Sequence[Column], declared: np.ndarray | None, ignored: Label) -> list[Column]:
+    """Give every column a dictionary, for labels that are not all whole int64 values."""
+    named = [*(() if declared is None else declared.tolist()), ignored]
+    return [with_dictionary(column, named) for column in columns]
+
+
+def _distinct_decoders(
+    columns: Sequence[Column], lookups: Sequence[np.ndarray | None]
+) -> tuple[list[Decoder], list[int]]:
+    """Return each different decoder once, and which of them each column has."""
+    decoders: list[Decoder] = []
+    known: dict[Hashable, int] = {}
+    numbers = []
+    for column, lookup in zip(columns, lookups, strict=True):
+        dtype = column.values.dtype
+        numbers.append(known.setdefault((dtype, lookup is None or lookup.tobytes()), len(known)))
+        if len(known) > len(decoders):
+            decoders.append(Decoder(dtype, lookup))
+    return decoders, numbers
+
+
+def _read_order(categories: list[Any], argument: str) -> np.ndarray:
+    return read_labels([label for label in categories if canonical(label) is not None], argument)
+
+
+def _read_ignore(ignore: object) -> Label:
+    label = canonical(ignore)
+    if label is None:
+        raise ValueError(f'ignore={ignore!r} is a missing value; use nan_policy="omit" for those.')
+    if hasattr(label, "__len__") and not isinstance(label, str):
+        raise TypeError(f"ignore takes one label, not {ignore!r}.")
+    return label
