@@ -1,7 +1,9 @@
 """Print the table of ratios. Run: python -m benchmarks.ratios [WORD...] to choose jobs by name."""
 
+import os
 import sys
 
+from benchmarks import overheads  # noqa: F401 (it registers its jobs)
 from benchmarks.races import RACES
 from benchmarks.timing import duration, race, ratio
 
@@ -17,7 +19,7 @@ def main(words):
             print(f"| {name} | | skipped: {error} | | | |")
             continue
         here = [rival.call for rival in rivals if not rival.reports_time]
-        own, *times = race(ours, *here, seconds=4)
+        own, *times = race(ours, *here, seconds=float(os.environ.get("S", 4)))
         first = f"{name} | {duration(own)}"
         for rival in rivals:
             theirs = rival.call() if rival.reports_time else times.pop(0) * rival.scale

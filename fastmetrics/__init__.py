@@ -1,9 +1,10 @@
 """Informedness, markedness, kappa and their relatives, at memory speed."""
 
 from fastmetrics.confusion import ConfusionMatrix, confusion_matrix
+from fastmetrics.inference.asymptotic import asymptotic_interval
+from fastmetrics.inference.bootstrapping import bootstrap
 from fastmetrics.inference.comparison import compare
 from fastmetrics.inference.interval import Interval
-from fastmetrics.inference.intervals import asymptotic_interval, bootstrap
 from fastmetrics.inference.leaderboard import Leaderboard
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa, scott_pi
 from fastmetrics.metrics.correlation import informedness, markedness, matthews_corrcoef

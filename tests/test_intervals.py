@@ -12,8 +12,8 @@ from scipy import stats
 
 import fastmetrics as fm
 from benchmarks import coverage
-from fastmetrics.backends.cpu import sampling
-from fastmetrics.backends.cpu.resampling import binomials
+from fastmetrics.backends.cpu import random_streams
+from fastmetrics.backends.cpu.draw_kernels import binomials
 from fastmetrics.inference import drawing, smoothing
 from fastmetrics.runtime import progress
 from tests.support import close, need, outside_data, rows_of, skewed
@@ -63,7 +63,8 @@ def test_textbook_methods_agree_with_scipy(method, kind):
 @pytest.mark.parametrize("n", [1, 2, 7, 19, 21, 64, 400, 10**4, 10**6, 2**31 + 5, 10**10])
 @pytest.mark.parametrize("chance", [1e-9, 0.003, 0.2, 0.5, 0.93])
 def test_binomial_sampler(n, chance):
-    draws, law = binomials(np.full(400_000, n), chance, n, 0, 0), stats.binom(n, chance)
+    (draws,) = binomials(np.full((1, 400_000), n), np.array([float(chance)]), n, 0, np.array([0]))
+    law = stats.binom(n, chance)
     edges = np.unique(law.ppf(np.r_[1e-4, 1e-3, np.linspace(0.01, 0.99, 60), 0.999, 0.9999]))
     expected = np.diff(np.r_[0, law.cdf(edges), 1]) * draws.size
     observed = np.bincount(np.searchsorted(edges, draws), minlength=expected.size)
@@ -398,9 +399,9 @@ def shortcuts(n, p, count):
     """Return each candidate, its height, and whether the shortcut passed it or failed it."""
     out = np.empty((count, 4))
     for number in range(count):
-        state = sampling.stream(n, number, 0)
-        k, passes, fails = sampling._settle(state, n, p)
-        out[number] = k, sampling._candidate(state, n, p)[1], 1.0 * passes, 1.0 * fails
+        state = random_streams.stream(n, number, 0)
+        k, passes, fails = random_streams._settle(state, n, p)
+        out[number] = k, random_streams._candidate(state, n, p)[1], 1.0 * passes, 1.0 * fails
     return out.T
 
 

@@ -12,7 +12,7 @@ CHECK = """
 import importlib.resources, fastmetrics as fm
 from fastmetrics.backends.cuda.launch import source
 assert "site-packages" in fm.__file__
-assert "count_pairs" in source("count.cu")
+assert "count_pairs" in source("histogram.cu")
 assert importlib.resources.files(fm).joinpath("py.typed").is_file()
 """
 

@@ -1,49 +1,73 @@
-"""The two ways to an interval: resampling, and the large-sample formula."""
+"""Confidence intervals by resampling."""
 
-from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from math import prod
+from typing import overload
 
-import numpy as np
-
-from fastmetrics.inference.drawing import Method, Settings, check_level, draw_scores, estimate
-from fastmetrics.inference.influence import variance
-from fastmetrics.inference.interval import Interval, make_interval
-from fastmetrics.inference.methods import Summary, summarise
-from fastmetrics.inference.smoothing import metric_range, normal_quantile
-from fastmetrics.inference.sources import read_sample
-from fastmetrics.inputs.rows import Axis, NanPolicy
-from fastmetrics.metrics.definition import Metric
-from fastmetrics.metrics.register import resolve_metric
+from fastmetrics.confusion import ConfusionMatrix, read_input
+from fastmetrics.inference.drawing import draw_scores, estimate_scores
+from fastmetrics.inference.interval import Interval, as_asked, make_interval
+from fastmetrics.inference.methods import Summariser
+from fastmetrics.inference.sample import sample_of
+from fastmetrics.inference.settings import Method, Settings, check_scores_fit
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.sources import mapped
+from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Label, Seed
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy, Seed
+from fastmetrics.tables.table import Table
 
 
-def _read_metrics(metric: Any) -> list[Metric]:
-    if isinstance(metric, Mapping):
-        metrics = [resolve_metric(given, name) for name, given in metric.items()]
-    else:
-        metrics = list(
-            map(resolve_metric, metric if isinstance(metric, list | tuple) else [metric])
-        )
-    names = [each.name for each in metrics]
-    if not names or len(set(names)) < len(names):
-        raise ValueError(
-            f"metric must list metrics of distinct names, not {names}; name them in a dict."
-        )
-    return metrics
+@overload
+def bootstrap(
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = ...,
+    *,
+    metric: MetricLike,
+    n_resamples: int = ...,
+    confidence_level: float = ...,
+    method: Method = ...,
+    clusters: ArrayLike | None = ...,
+    stratify: bool = ...,
+    rng: Seed | None = ...,
+    progress: bool = ...,
+    by: ArrayLike | None = ...,
+    labels: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    ignore: Label = ...,
+    nan_policy: NanPolicy = ...,
+    axis: Axis = ...,
+) -> Interval: ...
 
 
-def _as_asked(metric: Any, intervals: list[Interval]) -> Any:
-    several = isinstance(metric, Mapping | list | tuple)
-    return {interval.metric: interval for interval in intervals} if several else intervals[0]
+@overload
+def bootstrap(
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = ...,
+    *,
+    metric: SeveralMetrics,
+    n_resamples: int = ...,
+    confidence_level: float = ...,
+    method: Method = ...,
+    clusters: ArrayLike | None = ...,
+    stratify: bool = ...,
+    rng: Seed | None = ...,
+    progress: bool = ...,
+    by: ArrayLike | None = ...,
+    labels: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    ignore: Label = ...,
+    nan_policy: NanPolicy = ...,
+    axis: Axis = ...,
+) -> dict[str, Interval]: ...
 
 
 @documented
 def bootstrap(
-    y_true: Any,
+    y_true: ArrayLike | ConfusionMatrix,
     y_pred: ArrayLike | None = None,
     *,
-    metric: Any,
+    metric: MetricLike | SeveralMetrics,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     method: Method = "smoothed",
@@ -57,12 +81,12 @@ def bootstrap(
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Any:
+) -> Interval | dict[str, Interval]:
     """Put a confidence interval on a score by resampling the rows.
 
-    Each end of the default interval lies ``drift + sqrt(spread^2 + reach^2)`` from the
-    estimate: the drift allows for bias, the spread is the bootstrap's own, and the reach is how
-    far z^2 more rows could move the score.
+    Each end of the default interval lies ``drift + sqrt(spread^2 + allowance^2)`` from the
+    estimate: the drift allows for bias, the spread is the bootstrap's own, and the allowance is
+    how far z^2 more rows could move the score.
     All models share each resample, except in a ready table.
 
     Parameters
@@ -85,78 +109,31 @@ def bootstrap(
     >>> interval.low, interval.high
     (0.7575, 1.0)
     """
-    metrics = _read_metrics(metric)
+    metrics = resolve_metrics(metric)
     settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
-    sample = read_sample(
-        y_true, y_pred, stratify=stratify, by=by, clusters=clusters, labels=labels,
-        sample_weight=sample_weight, ignore=ignore, nan_policy=nan_policy, axis=axis,
-    )  # fmt: skip
+    options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
+    given = read_input(y_true, y_pred, *options, for_resampling=True)
+    if not isinstance(given, Table):
+        given = mapped(given, partial(_within_limit, settings.resamples))
+    sample = sample_of(given, stratify)
+    estimates = estimate_scores(sample.table, metrics)
+    check_scores_fit(settings.resamples, sum(estimate.size for estimate in estimates))
+    summarisers = [
+        Summariser(each, sample, estimate, settings)
+        for each, estimate in zip(metrics, estimates, strict=True)
+    ]
+    resampled = draw_scores(sample, metrics, estimates, settings)
     intervals = []
-    for each, value, scores in zip(metrics, *draw_scores(sample, metrics, settings), strict=True):
-        summary = summarise(each, sample, value, scores, settings)
+    for each, estimate, summariser, scores in zip(
+        metrics, estimates, summarisers, resampled, strict=True
+    ):
         about = each.name, settings.method, settings.level
-        intervals.append(make_interval(sample.table, sample.origin, value, summary, scores, *about))
-    return _as_asked(metric, intervals)
+        summary = summariser.summarise(scores)
+        intervals.append(make_interval(sample.table, estimate, summary, scores, *about))
+    return as_asked(metric, intervals)
 
 
-@documented
-def asymptotic_interval(
-    y_true: Any,
-    y_pred: ArrayLike | None = None,
-    *,
-    metric: Any,
-    confidence_level: float = 0.95,
-    by: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
-    ignore: Label = None,
-    nan_policy: NanPolicy = "raise",
-    axis: Axis = None,
-) -> Any:
-    """Return the large-sample interval that papers print: ``estimate +- z * standard_error``.
-
-    The delta method's variance is the sum over rows of ``(weight * slope)^2``, where the slope is
-    the metric's derivative in that row's cell. It needs plenty of rows and errors in every class.
-
-    Parameters
-    ----------
-    {inputs}
-    {metric}
-        A list or a dict of metrics gives a dict of intervals.
-    confidence_level : float
-        Between 0 and 1.
-    {by}
-    {row_options}
-
-    Returns
-    -------
-    Interval or dict of Interval
-        Kept within the metric's range.
-
-    Examples
-    --------
-    >>> cm = fm.ConfusionMatrix([[45, 2], [2, 1]])
-    >>> fm.asymptotic_interval(cm, metric="cohen_kappa").standard_error
-    0.258277
-    """
-    metrics, level = _read_metrics(metric), check_level(confidence_level)
-    sample = read_sample(
-        y_true, y_pred, by=by, labels=labels, sample_weight=sample_weight, ignore=ignore,
-        nan_policy=nan_policy, axis=axis,
-    )  # fmt: skip
-    intervals = []
-    for each, value in zip(metrics, estimate(sample.table, metrics)[0], strict=True):
-        low = high = error = np.full(value.shape, np.nan)
-        if sample.table.counts.size and not np.isnan(value).all():
-            error = np.where(np.isnan(value), np.nan, np.sqrt(variance(each, sample, value)))
-            reach, (lowest, highest) = (
-                normal_quantile(level) * error,
-                metric_range(each, sample, value),
-            )
-            low, high = np.maximum(value - reach, lowest), np.minimum(value + reach, highest)
-        summary = Summary(low, high, error, np.zeros(value.shape, np.int64))
-        no_scores, about = np.empty((*value.shape, 0)), (each.name, "asymptotic", level)
-        intervals.append(
-            make_interval(sample.table, sample.origin, value, summary, no_scores, *about)
-        )
-    return _as_asked(metric, intervals)
+def _within_limit(resamples: int, rows: Rows) -> Rows:
+    """Refuse too many models before they are counted."""
+    check_scores_fit(resamples, prod(rows.batch))
+    return rows

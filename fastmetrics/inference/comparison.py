@@ -1,32 +1,37 @@
 """Rank models, and say which differences are real."""
 
-from typing import Any
+from math import prod
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix
+from fastmetrics.confusion import ConfusionMatrix, read_input
 from fastmetrics.inference.contrasts import contrast
-from fastmetrics.inference.drawing import Method, Settings, draw_scores
+from fastmetrics.inference.drawing import draw_scores, estimate_scores
 from fastmetrics.inference.leaderboard import Leaderboard
-from fastmetrics.inference.methods import summarise, unseen_deviation
-from fastmetrics.inference.sources import read_sample
+from fastmetrics.inference.methods import Summariser, allowance_deviation
+from fastmetrics.inference.sample import complete_rows, sample_of
+from fastmetrics.inference.settings import Method, Settings, check_scores_fit
+from fastmetrics.inference.smoothing import Allowance
+from fastmetrics.inference.squashing import needs_squashing, squash, unsquash
 from fastmetrics.inputs.origin import deliver
-from fastmetrics.inputs.rows import Axis, NanPolicy
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.sources import mapped
 from fastmetrics.labels.values import canonical
-from fastmetrics.metrics.register import resolve_metric
-from fastmetrics.runtime.arrays import to_host
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.register import MetricLike, resolve_metric
+from fastmetrics.runtime.arrays import device_of, to_host
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Label, Seed
+from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy, Seed
 from fastmetrics.runtime.limits import MAX_COMPARED_MODELS
 from fastmetrics.tables.table import Table
 
 
 @documented
 def compare(
-    y_true: Any,
+    y_true: ArrayLike,
     y_pred: ArrayLike | None = None,
     *,
-    metric: Any,
+    metric: MetricLike,
     baseline: Label = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
@@ -75,77 +80,126 @@ def compare(
             "compare needs the rows: tables do not say where two models erred together."
         )
     chosen = resolve_metric(metric)
+    if chosen.per_class:
+        raise _several_values(chosen)
     settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
-    sample = read_sample(
-        y_true, y_pred, stratify=stratify, complete=True, clusters=clusters, labels=labels,
-        sample_weight=sample_weight, ignore=ignore, nan_policy=nan_policy, axis=axis,
-    )  # fmt: skip
-    names = _model_names(sample.table)
-    reference = None if baseline is None else _find_baseline(baseline, names)
-    (estimate,), (scores,) = draw_scores(sample, [chosen], settings)
+    options = labels, sample_weight, ignore, nan_policy, axis
+    given = read_input(y_true, y_pred, *options, clusters=clusters, for_resampling=True)
+    assert not isinstance(given, Table)
+    comparable = mapped(given, _comparable_rows)
+    if isinstance(comparable, Rows) and comparable is not given and not comparable.samples:
+        raise ValueError("No row has a prediction from every model, so they cannot be compared.")
+    sample = sample_of(comparable, stratify)
+    (estimate,) = estimate_scores(sample.table, [chosen])
     if estimate.ndim > 1:
-        raise ValueError(
-            f"metric {chosen.name!r} gives several values for each model; ranking needs one."
-        )
-    summary = summarise(chosen, sample, estimate, scores, settings)
-
-    order = np.argsort(-estimate, kind="stable")
-    defined = order[~np.isnan(estimate[order])]
-    if reference is not None and reference not in defined:
+        raise _several_values(chosen)
+    check_scores_fit(settings.resamples, estimate.size)
+    names = np.arange(estimate.size) if sample.table.models is None else sample.table.models
+    order = np.argsort(-chosen.sign * estimate, kind="stable")
+    reference = int(order[0]) if baseline is None else _find_baseline(baseline, names)
+    if baseline is not None and np.isnan(estimate[reference]):
         raise ValueError(f"baseline={baseline!r} has an undefined score; choose another model.")
-    origin = int(order[0]) if reference is None else reference
-    reach, p_value = np.full((2, names.size), np.nan)
-    could_be_best = np.zeros(names.size, bool)
-    scores = to_host(scores)[defined]
-    if summary.undefined[defined].any():
-        scores = scores[:, ~np.isnan(scores).any(0)]
-    if defined.size and scores.shape[1] < 2:
-        raise ValueError("Hardly any resample defines every model's score; try stratify=True.")
-    if defined.size:
-        stretch, unseen = 1.0, np.zeros(defined.size)
-        if summary.allowance is not None:
-            stretch = summary.allowance.stretch.max()
-            unseen = unseen_deviation(summary.allowance, settings.level)[defined]
-        place = defined.tolist().index(origin)
-        reach[defined], p_value[defined], could_be_best[defined] = contrast(
-            estimate[defined], scores, place, reference is None, settings.level, stretch, unseen
-        )
-        reach[origin] = 0
-    difference = estimate - estimate[origin]
-    columns = {
-        "estimate": estimate,
-        "low": summary.low,
-        "high": summary.high,
-        "difference": difference,
-        "difference_low": difference - reach,
-        "difference_high": difference + reach,
-        "p_value": p_value,
-        "could_be_best": could_be_best,
-    }
+
+    summariser = Summariser(chosen, sample, estimate, settings)
+    (scores,) = draw_scores(sample, [chosen], [estimate], settings)
+    summary = summariser.summarise(scores)
+    with device_of(scores):
+        scores = to_host(scores)
+    columns = {"estimate": estimate, "low": summary.low, "high": summary.high}
+    columns |= _differences(
+        chosen, estimate, scores, summariser.allowance, reference, baseline is None, settings.level
+    )
     host = {name: column[order] for name, column in columns.items()}
     return Leaderboard(
         names[order],
-        **{name: deliver(column, sample.origin) for name, column in host.items()},
-        baseline=names.item(origin),
+        **{name: deliver(column, sample.table.origin) for name, column in host.items()},
+        baseline=names.item(reference),
         metric=chosen.name,
         confidence_level=settings.level,
         _host=host,
     )
 
 
-def _model_names(table: Table) -> np.ndarray:
-    batch = table.counts.batch or (1,)
-    if len(batch) > 1:
-        raise ValueError(f"y_pred gives a batch of shape {batch}; reshape it to one row per model.")
-    if batch[0] > MAX_COMPARED_MODELS:
+def _several_values(metric: Metric) -> ValueError:
+    return ValueError(
+        f"metric {metric.name!r} gives several values for each model; ranking needs one."
+    )
+
+
+def _comparable_rows(rows: Rows) -> Rows:
+    if len(rows.batch) > 1:
         raise ValueError(
-            f"y_pred holds {batch[0]:,} models, and the limit is {MAX_COMPARED_MODELS:,}; "
+            f"y_pred gives a batch of shape {rows.batch}; reshape it to one row per model."
+        )
+    if prod(rows.batch) > MAX_COMPARED_MODELS:
+        raise ValueError(
+            f"y_pred holds {prod(rows.batch):,} models, and the limit is {MAX_COMPARED_MODELS:,}; "
             "score them all, and compare the best."
         )
-    return np.arange(batch[0]) if table.models is None else table.models
+    return complete_rows(rows)
 
 
-def _find_baseline(baseline: Any, names: np.ndarray) -> int:
+def _differences(
+    metric: Metric, estimate: np.ndarray, scores: np.ndarray, allowance: Allowance | None,
+    reference: int, chosen_by_data: bool, level: float,
+) -> dict[str, np.ndarray]:  # fmt: skip
+    """Return the leaderboard's columns that set each model against the reference."""
+    half_width, p_value = np.full((2, estimate.size), np.nan)
+    could_be_best = np.zeros(estimate.size, bool)
+    defined = np.flatnonzero(~np.isnan(estimate))
+    if defined.size:
+        tested, scores = estimate[defined], scores[defined]
+        if np.isnan(scores.min()):
+            scores = scores[:, ~np.isnan(scores).any(0)]
+        if scores.shape[1] < 2:
+            raise ValueError("Hardly any resample defines every model's score; try stratify=True.")
+        if needs_squashing(metric):
+            tested, scores = squash(tested), squash(scores)
+        if not metric.greater_is_better:
+            tested, scores = -tested, -scores
+        stretch, allowed = 1.0, np.zeros(defined.size)
+        if allowance is not None:
+            stretch = allowance.stretch.max()
+            allowed = allowance_deviation(allowance.down, allowance.up, level)[defined]
+        place = int(np.searchsorted(defined, reference))
+        half_width[defined], p_value[defined], could_be_best[defined] = contrast(
+            tested, scores, place, chosen_by_data, level, stretch, allowed
+        )
+        half_width[reference] = 0
+    difference = _minus(estimate, estimate[reference])
+    if needs_squashing(metric):
+        low, high = _unsquashed_differences(estimate, reference, half_width)
+    else:
+        low, high = difference - half_width, difference + half_width
+    return {
+        "difference": difference,
+        "difference_low": low,
+        "difference_high": high,
+        "p_value": p_value,
+        "could_be_best": could_be_best,
+    }
+
+
+@np.errstate(invalid="ignore")
+def _minus(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Subtract, and take two infinite scores for equal."""
+    return np.where(first == second, 0.0, first - second)
+
+
+def _unsquashed_differences(
+    estimate: np.ndarray, reference: int, half_width: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Let either model of a pair move by the whole half-width, and keep the wider end."""
+    own, other = squash(estimate), squash(estimate[reference : reference + 1])
+
+    def ends(shift: np.ndarray) -> list[np.ndarray]:
+        moving_own = _minus(unsquash(own + shift), unsquash(other))
+        return [moving_own, _minus(unsquash(own), unsquash(other - shift))]
+
+    return np.minimum(*ends(-half_width)), np.maximum(*ends(half_width))
+
+
+def _find_baseline(baseline: Label, names: np.ndarray) -> int:
     listed, wanted = names.tolist(), canonical(baseline)
     if np.ndim(wanted) and not isinstance(wanted, tuple):
         raise TypeError("baseline is a model's name or index; put its predictions in y_pred.")

@@ -16,7 +16,7 @@ _RESAMPLES_AT_ONCE = 256
 
 
 class Contrasts(NamedTuple):
-    reach: np.ndarray  # half the width of each difference's simultaneous interval
+    half_width: np.ndarray  # of each difference's simultaneous interval
     p_value: np.ndarray
     could_be_best: np.ndarray
 
@@ -35,11 +35,11 @@ def _largest_leads(centred: np.ndarray, inverse: np.ndarray, out: np.ndarray) ->
 
 def contrast(
     estimate: np.ndarray, scores: np.ndarray, reference: int, chosen_by_data: bool, level: float,
-    stretch: float, unseen: np.ndarray,
+    stretch: float, allowance: np.ndarray,
 ) -> Contrasts:  # fmt: skip
     """Compare each model with the reference. ``scores`` is (models, resamples), and is consumed.
 
-    ``unseen`` is each model's allowance for rows that the data lack, as a standard deviation.
+    ``allowance`` is each model's allowance for rows that the data lack, as a standard deviation.
     """
     scores -= scores.mean(1, keepdims=True)
     products = scores @ scores.T / (scores.shape[1] - 1)
@@ -47,7 +47,7 @@ def contrast(
     variance = own[:, None] + own - 2 * products
     varies = variance > 1e-12 * (own[:, None] + own)
     inverse = varies / np.sqrt(np.where(varies, variance, 1))
-    error = np.sqrt(varies * variance * stretch**2 + (unseen[:, None] ** 2 + unseen**2) / 2)
+    error = np.sqrt(varies * variance * stretch**2 + (allowance[:, None] ** 2 + allowance**2) / 2)
 
     leads = _all_leads(scores, inverse)
     if chosen_by_data:  # any model might have come out on top, so every pair counts

@@ -4,14 +4,14 @@ An interval draws each row with its weight, so it would take a thousand counted 
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.inputs.keys import KeySpace
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import Array, to_host
 from fastmetrics.tables.table import Table
 
@@ -32,13 +32,15 @@ class Combinations(NamedTuple):
     weight: float
     plainly_rows: bool = False
 
-    def merged(self, other: "Combinations") -> "Combinations":
-        if self.plainly_rows or other.plainly_rows:
-            return _PLAINLY_ROWS
-        return Combinations(self.repeats + other.repeats, self.weight + other.weight)
-
 
 _PLAINLY_ROWS = Combinations(Counter(), 0, plainly_rows=True)
+
+
+def add_combinations(parts: Sequence[Combinations]) -> Combinations:
+    if any(part.plainly_rows for part in parts):
+        return _PLAINLY_ROWS
+    repeats = sum((part.repeats for part in parts), Counter[Hashable]())
+    return Combinations(repeats, sum(part.weight for part in parts))
 
 
 def could_be_counts(table: Table) -> bool:
@@ -56,17 +58,16 @@ def could_be_counts(table: Table) -> bool:
 def count_combinations(rows: Rows) -> Combinations:
     repeats: Counter[Hashable] = Counter()
     total = 0.0
-    columns = [(grouping.keys, grouping.space) for grouping in rows.groupings]
-    columns += [(keys, rows.space) for keys in (rows.truth, *rows.predictions)]
-    with rows.backend.activate():
-        flat = [(rows.flat(keys), space) for keys, space in columns]
-        all_weights = rows.flat(rows.weights)
+    *labelled, weight_column = rows.columns
+    with rows.plan.backend.activate():
+        flat = [(rows.flat(column), column.dictionary) for column in labelled]
+        all_weights = rows.flat(weight_column)
         if all_weights.size != rows.samples:
             return _PLAINLY_ROWS
         for start in range(0, rows.samples, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             weights = to_host(all_weights.reshape(-1)[part]).astype(np.float64)
-            labels = [row for keys, space in flat for row in _labels(keys[..., part], space)]
+            labels = [row for values, named in flat for row in _labels(values[..., part], named)]
             counted = (weights > 0).tolist()
             repeats.update(row[1:] for row in zip(counted, *labels, strict=True) if row[0])
             total += weights[weights > 0].sum()
@@ -76,12 +77,10 @@ def count_combinations(rows: Rows) -> Combinations:
     return Combinations(repeats, total)
 
 
-def _labels(keys: Array, space: KeySpace) -> Iterator[list[Hashable]]:
-    for row in to_host(keys).reshape(-1, keys.shape[-1]).tolist():
-        yield [
-            None if key != key else key if space.vocabulary is None else space.vocabulary[int(key)]
-            for key in row
-        ]
+def _labels(values: Array, dictionary: list[Hashable] | None) -> Iterator[list[Hashable]]:
+    for row in to_host(values).reshape(-1, values.shape[-1]).tolist():
+        named = row if dictionary is None else [None if c < 0 else dictionary[c] for c in row]
+        yield list(map(canonical, named))
 
 
 def check_not_counts(found: Combinations) -> None:

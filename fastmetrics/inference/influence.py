@@ -1,4 +1,4 @@
-"""How much each row or cluster moves a score: the delta method's variance, and BCa's skew."""
+"""How much each unit moves a score: the delta method's variance, and BCa's acceleration."""
 
 from collections.abc import Sequence
 from math import prod
@@ -25,11 +25,11 @@ def variance(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.ndarray
 
 def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.ndarray:
     """Return BCa's acceleration: by the jackknife, or by its limit where rows are all distinct."""
-    store, clusters = sample.table.counts, sample.clusters
+    counts, clusters = sample.table.counts, sample.clusters
     if clusters is None and sample.single_rows is not None:
         clusters = sample.single_rows()
-    cells = store.cells()
-    quick = cells.value.size * store.size <= QUICK_JACKKNIFE or metric.opaque
+    cells = counts.cells()
+    quick = cells.value.size * counts.size <= QUICK_JACKKNIFE or metric.opaque
     if clusters is not None:
         starts = run_starts(clusters.cells.table * clusters.stratum.size + clusters.cluster)
         table, stratum = clusters.cells.table[starts], clusters.stratum[clusters.cluster[starts]]
@@ -44,14 +44,16 @@ def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.nda
         removed, sizes = cells._replace(value=-np.ones(unit.size)), cells.value
     else:
         second, third = _derivative_moments(metric, sample, estimate, [2, 3])
-        return _skew(second, third)
+        return _acceleration(second, third)
     falls = estimate[table] - _unit_scores(metric, sample, estimate, removed, unit, table)
     sizes = sizes.reshape(-1, *[1] * (falls.ndim - 1)) * np.isfinite(falls)
     falls, sizes = _centred(np.nan_to_num(falls), sizes, table, stratum, jackknife=True), sizes
-    return _skew(*(_by_table(falls**power * sizes, table, len(estimate)) for power in (2, 3)))
+    return _acceleration(
+        *(_by_table(falls**power * sizes, table, len(estimate)) for power in (2, 3))
+    )
 
 
-def _skew(second: np.ndarray, third: np.ndarray) -> np.ndarray:
+def _acceleration(second: np.ndarray, third: np.ndarray) -> np.ndarray:
     return np.where(second > 0, third / np.where(second > 0, 6 * second**1.5, 1), 0)
 
 
@@ -82,8 +84,8 @@ def _unit_scores(
     table: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """Score each unit's table after that unit's changes. Units are ordered by table."""
-    lane = np.arange(table.size) - np.searchsorted(table, table)
-    work = (lane.max(initial=0) + 1) * len(estimate) * sample.table.counts.size
+    variant = np.arange(table.size) - np.searchsorted(table, table)
+    work = (variant.max(initial=0) + 1) * len(estimate) * sample.table.counts.size
     if work > MAX_NEARBY_WORK or table.size * estimate[0].size > MAX_NEARBY_WORK >> 5:
         raise ValueError(
             f"This interval must score {table.size:,} tables of {sample.table.counts.size:,} "
@@ -91,19 +93,19 @@ def _unit_scores(
             "with its default method."
         )
     scores = np.empty((table.size, *estimate.shape[1:]))
-    for first, chunk in score_nearby(metric, sample.table, changes, lane[unit]):
-        chosen = np.flatnonzero((lane >= first) & (lane < first + chunk.shape[1]))
-        scores[chosen] = chunk[table[chosen], lane[chosen] - first]
+    for first, chunk in score_nearby(metric, sample.table, changes, variant[unit]):
+        chosen = np.flatnonzero((variant >= first) & (variant < first + chunk.shape[1]))
+        scores[chosen] = chunk[table[chosen], variant[chosen] - first]
     return scores
 
 
 def _derivative_moments(
     metric: Metric, sample: Sample, estimate: np.ndarray, powers: Sequence[int]
 ) -> list[np.ndarray]:
-    """Sum, over the rows, each power of a row's weight times the score's slope in its cell."""
-    store, scale = sample.table.counts, sample.weight_scale
-    cells = store.cells()
-    powered = [store if sample.powered is None else sample.powered(power) for power in powers]
+    """Sum, over the rows, each power of a row's weight times the score's gradient in its cell."""
+    counts, scale = sample.table.counts, sample.weight_scale
+    cells = counts.cells()
+    powered = [counts if sample.powered is None else sample.powered(power) for power in powers]
     if metric.opaque:
         units, step = np.arange(cells.value.size), cells.value * _STEP
         up, down = (
@@ -112,9 +114,9 @@ def _derivative_moments(
             )
             for sign in (1, -1)
         )
-        slopes = ((up - down).T / (2 * step)).T * scale
+        gradients = ((up - down).T / (2 * step)).T * scale
     else:
-        four, cost_slopes = _formula_slopes(metric, sample, cells)
+        four, cost_gradients = _formula_gradients(metric, sample, cells)
         if estimate.ndim > 1:
             by_count = np.stack(four) * scale
             return [
@@ -125,49 +127,49 @@ def _derivative_moments(
         true, predicted = (cells.true, cells.table), (cells.predicted, cells.table)
         wrong = fn[true] + fp[predicted] - tn[predicted]
         own = np.where(cells.true == cells.predicted, tp[true], wrong)
-        slopes = (own + tn.sum(0)[cells.table] - tn[true] + cost_slopes) * scale
-    column = (-1, *[1] * (slopes.ndim - 1))
-    slopes = _centred(
-        slopes, cells.value.reshape(column) / scale, cells.table, cells.true * sample.stratify
+        gradients = (own + tn.sum(0)[cells.table] - tn[true] + cost_gradients) * scale
+    column = (-1, *[1] * (gradients.ndim - 1))
+    gradients = _centred(
+        gradients, cells.value.reshape(column) / scale, cells.table, cells.true * sample.stratify
     )
     return [
-        _by_table(slopes**power * _at(table, cells).reshape(column), cells.table, len(estimate))
+        _by_table(gradients**power * _at(table, cells).reshape(column), cells.table, len(estimate))
         for power, table in zip(powers, powered, strict=True)
     ]
 
 
-def _four(store: Counts) -> list[np.ndarray]:
-    margins = store.margins().reshape(3, store.size, -1)
+def _four(counts: Counts) -> list[np.ndarray]:
+    margins = counts.margins().reshape(3, counts.size, -1)
     return [*margins, true_negatives(*margins)]
 
 
-def _at(store: Counts, cells: Cells) -> np.ndarray:
-    """Return a store's values in these cells, which include all that it occupies."""
-    own = store.cells()
+def _at(counts: Counts, cells: Cells) -> np.ndarray:
+    """Return the values of some counts in these cells, which include all that it occupies."""
+    own = counts.cells()
     if own.value.size == cells.value.size:
         return own.value
-    wanted, held = (
-        (c.table * store.size + c.true) * store.size + c.predicted for c in (cells, own)
-    )
+    wanted, held = cells.flat_index(counts.size), own.flat_index(counts.size)
     values = np.zeros(wanted.size)
     values[np.searchsorted(wanted, held)] = own.value
     return values
 
 
-def _formula_slopes(metric: Metric, sample: Sample, cells: Cells) -> tuple[list[np.ndarray], Any]:
-    """Return the slopes in the four counts, as (K, tables), and in each cell through its cost."""
-    store = sample.table.counts
+def _formula_gradients(
+    metric: Metric, sample: Sample, cells: Cells
+) -> tuple[list[np.ndarray], Any]:
+    """Return the gradient in the four counts, as (K, tables), and in each cell by its cost."""
+    counts = sample.table.counts
     tally = tally_of(sample.table)
     leaves = [Traced(count) for count in (tally.tp, tally.fn, tally.fp, tally.tn)]
     traced = tally.with_counts(*cast(list[Array], leaves))
     cost = None if metric.cost is None else metric.cost(sample.table.classes)
     if cost is not None:
-        total_cost = Traced(store.total_cost(cost) / tally.scale)
+        total_cost = Traced(counts.total_cost(cost) / tally.scale)
         traced = traced.with_total_cost(cast(Array, total_cost))
     with np.errstate(all="ignore"):
         cast(Traced, metric.formula(traced)).differentiate()
-    # A weighted tally is scaled, and a slope must be per unit of the original weight.
-    shape = (store.size, prod(store.batch))
+    # A weighted tally is scaled, and a gradient must be per unit of the original weight.
+    shape = (counts.size, prod(counts.batch))
     four = [
         np.broadcast_to(leaf.gradient / tally.scale, tally.tp.shape).reshape(shape)
         for leaf in leaves

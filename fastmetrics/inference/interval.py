@@ -1,11 +1,11 @@
 """The result of an interval estimate."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends import backend_of
 from fastmetrics.display import plots
 from fastmetrics.display.sheets import (
     Columns,
@@ -17,8 +17,8 @@ from fastmetrics.display.sheets import (
     percent,
 )
 from fastmetrics.inference.methods import Summary
-from fastmetrics.inputs.origin import Origin, deliver
-from fastmetrics.runtime.arrays import Array, to_host
+from fastmetrics.inputs.origin import deliver
+from fastmetrics.runtime.arrays import Array, device_of, to_host
 from fastmetrics.stored import describe_labels, encode_numbers
 from fastmetrics.tables.table import Table
 
@@ -110,20 +110,23 @@ class _Axes:
 
 
 def make_interval(
-    table: Table, origin: Origin | None, estimate: np.ndarray, summary: Summary, scores: Array,
+    table: Table, estimate: np.ndarray, summary: Summary, scores: Array,
     metric: str, method: str, level: float,
 ) -> Interval:  # fmt: skip
     batch, labels = table.counts.batch, table.classes.labels
     shape = (*batch, *estimate.shape[1:])
-    host = {
-        name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary[:4]), strict=True)
-    }
-    with backend_of(scores).activate():
+    host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary), strict=True)}
+    with device_of(scores):
         host["distribution"] = to_host(scores).reshape(*shape, scores.shape[-1])
     axes = _Axes(
         batch, table.models, table.groups, labels if estimate.shape[1:] == labels.shape else None
     )
-    delivered = {name: deliver(values, origin) for name, values in host.items()}
+    delivered = {name: deliver(values, table.origin) for name, values in host.items()}
     return Interval(
         **delivered, metric=metric, method=method, confidence_level=level, _host=host, _axes=axes
     )
+
+
+def as_asked(metric: object, intervals: list[Interval]) -> Interval | dict[str, Interval]:
+    several = isinstance(metric, Mapping | list | tuple)
+    return {interval.metric: interval for interval in intervals} if several else intervals[0]

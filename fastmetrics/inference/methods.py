@@ -1,21 +1,27 @@
-"""From resampled scores to the two ends of an interval."""
+"""From resampled scores to the two ends of an interval, by each method."""
 
+from collections.abc import Callable
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import backend_of
-from fastmetrics.inference.drawing import Settings
+from fastmetrics.inference.distribution import Distribution
 from fastmetrics.inference.influence import acceleration
 from fastmetrics.inference.sample import Sample
+from fastmetrics.inference.settings import Settings
 from fastmetrics.inference.smoothing import Allowance, allowance, metric_range, normal_quantile
+from fastmetrics.inference.squashing import needs_squashing, squash, squashed, unsquash
 from fastmetrics.metrics.definition import Metric
-from fastmetrics.runtime.arrays import Array, namespace, to_host
+from fastmetrics.runtime.arrays import Array, device_of
 
 _SORTED_AT_ONCE = 1 << 19
 _normal_cdf = np.vectorize(NormalDist().cdf, [float])
 _normal_inverse = np.vectorize(NormalDist().inv_cdf, [float])
+
+# The low end, the high end and the standard error.
+Ends = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Summary(NamedTuple):
@@ -25,80 +31,100 @@ class Summary(NamedTuple):
     high: np.ndarray
     standard_error: np.ndarray
     undefined: np.ndarray
-    allowance: Allowance | None = None
 
 
-def summarise(
-    metric: Metric, sample: Sample, estimate: np.ndarray, scores: Array, settings: Settings
-) -> Summary:
-    level, method = settings.level, settings.method
-    if np.isnan(estimate).all() or not sample.table.counts.size:
-        blank = np.full(estimate.shape, np.nan)
-        return Summary(blank, blank, blank, np.full(estimate.shape, settings.resamples))
-    skew = acceleration(metric, sample, estimate).ravel() if method == "bca" else None
-    step = max(1, _SORTED_AT_ONCE // settings.resamples)
-    with backend_of(scores).activate(), np.errstate(divide="ignore", invalid="ignore"):
-        flat = scores.reshape(-1, settings.resamples)
-        parts = [
-            _describe(
-                flat[part], estimate.ravel()[part], level, None if skew is None else skew[part]
+class Summariser:
+    """Makes one metric's intervals. What needs no resample is done first, since it may refuse."""
+
+    def __init__(
+        self, metric: Metric, sample: Sample, estimate: np.ndarray, settings: Settings
+    ) -> None:
+        self._settings, level = settings, settings.level
+        self._is_blank = np.isnan(estimate).all() or not sample.table.counts.size
+        self._squashes = settings.method == "smoothed" and needs_squashing(metric)
+        if self._squashes:
+            metric, estimate = squashed(metric), squash(estimate)
+        self._estimate = estimate
+        self.allowance: Allowance | None = None  # on the squashed scale, where there is one
+        self._inputs: tuple[np.ndarray, ...] = ()  # further arguments of the method
+        self._method: Callable[..., Ends] = partial(_METHODS[settings.method], level)
+        if settings.method == "bca" and not self._is_blank:
+            self._inputs = (acceleration(metric, sample, estimate),)
+        elif settings.method == "smoothed" and not self._is_blank:
+            self.allowance = allowance(metric, sample, estimate, level)
+            self._inputs = (*self.allowance, *metric_range(metric, sample, estimate))
+
+    def summarise(self, scores: Array) -> Summary:
+        estimate, resamples = self._estimate, self._settings.resamples
+        figures, undefined = np.full((3, estimate.size), np.nan), np.full(estimate.size, resamples)
+        inputs = [np.broadcast_to(x, estimate.shape).ravel() for x in self._inputs]
+        step = max(1, _SORTED_AT_ONCE // resamples)
+        with device_of(scores), np.errstate(divide="ignore", invalid="ignore"):
+            flat = scores.reshape(-1, resamples)
+            for start in range(0, 0 if self._is_blank else estimate.size, step):
+                part = slice(start, start + step)
+                own = squash(flat[part]) if self._squashes else flat[part]
+                distribution = Distribution(own, estimate.ravel()[part])
+                figures[:, part] = self._method(distribution, *(x[part] for x in inputs))
+                undefined[part] -= distribution.defined
+            low, high, error = np.where(
+                np.isnan(estimate), np.nan, figures.reshape(3, *estimate.shape)
             )
-            for part in (slice(start, start + step) for start in range(0, len(flat), step))
-        ]
-    described = np.concatenate(parts, axis=1).reshape(-1, *estimate.shape)
-    low, high, least, most, mean, spread, defined = described
-    margin = None
-    if method == "basic":
-        low, high = 2 * estimate - high, 2 * estimate - low
-    elif method == "smoothed":
-        margin = allowance(metric, sample, estimate, level)
-        below, above = np.nan_to_num([mean - low, high - mean]) * margin.stretch
-        # Resamples drift from the estimate the way it drifts from the truth, but less far.
-        drift = np.nan_to_num(mean - estimate)
-        low = estimate - np.maximum(2 * drift, -drift) - np.hypot(below, margin.down)
-        high = estimate + np.maximum(-2 * drift, drift) + np.hypot(above, margin.up)
-        lowest, highest = metric_range(metric, sample, estimate)
-        low = np.maximum(low, np.fmin(np.fmin(lowest, least), estimate))
-        high = np.minimum(high, np.fmax(np.fmax(highest, most), estimate))
-        spread = np.hypot(spread * margin.stretch, unseen_deviation(margin, level))
-    low, high, spread = (np.where(np.isnan(estimate), np.nan, x) for x in (low, high, spread))
-    return Summary(low, high, spread, settings.resamples - defined.astype(np.int64), margin)
+            if self._squashes:
+                low, high, error = unsquash(low), unsquash(high), error / (1 - estimate) ** 2
+        return Summary(low, high, error, undefined.reshape(estimate.shape))
 
 
-def unseen_deviation(margin: Allowance, level: float) -> np.ndarray:
-    """The allowance, as a standard deviation."""
-    return np.hypot(margin.down, margin.up) / (2**0.5 * normal_quantile(level))
+def _tails(level: float) -> np.ndarray:
+    return np.array([1 - level, 1 + level]) / 2
 
 
-def _describe(
-    scores: Array, estimate: np.ndarray, level: float, skew: np.ndarray | None
-) -> np.ndarray:
-    """Return two percentiles, the extremes, mean, deviation and number of the defined scores."""
-    xp = namespace(scores)
-    ordered, centre = np.sort(scores, axis=1), xp.asarray(estimate)[:, None]  # NaN sorts last
-    is_defined = ordered == ordered
-    defined = to_host(is_defined.sum(1))
-    offsets = np.where(is_defined, ordered - centre, 0.0)
-    shift = to_host(offsets.sum(1)) / defined
-    spread = np.sqrt(
-        np.maximum(to_host((offsets * offsets).sum(1)) - defined * shift**2, 0) / (defined - 1)
-    )
-    shares = np.tile([(1 - level) / 2, (1 + level) / 2, 0, 1], (len(estimate), 1))
-    if skew is not None:
-        # A resample that equals the estimate may differ from it by rounding.
-        tie = 1e-13 * abs(centre)
-        below = to_host((ordered < centre - tie).sum(1) + (ordered <= centre + tie).sum(1))
-        bias = _normal_inverse(np.clip(below, 1, 2 * defined.clip(1) - 1) / (2 * defined.clip(1)))[
-            :, None
-        ]
-        ends = bias + np.array([-1, 1]) * normal_quantile(level)
-        shares[:, :2] = _normal_cdf(
-            bias + ends / np.maximum(1 - np.nan_to_num(skew)[:, None] * ends, 1e-9)
-        )
-    position = shares * (defined[:, None] - 1).clip(0)
-    before, after = (
-        to_host(np.take_along_axis(ordered, xp.asarray(nearest(position).astype(np.int64)), 1))
-        for nearest in (np.floor, np.ceil)
-    )
-    percentiles = before + (after - before) * (position % 1)
-    return np.vstack([percentiles.T, estimate + shift, spread, defined])
+def _percentile(level: float, scores: Distribution) -> Ends:
+    low, high = scores.quantiles(_tails(level))
+    return low, high, scores.moments().deviation
+
+
+def _basic(level: float, scores: Distribution) -> Ends:
+    """The percentile interval, reflected about the estimate."""
+    low, high, deviation = _percentile(level, scores)
+    return 2 * scores.estimate - high, 2 * scores.estimate - low, deviation
+
+
+def _bca(level: float, scores: Distribution, acceleration: np.ndarray) -> Ends:
+    """Efron's corrected percentiles, at Phi(z0 + (z0 + z) / (1 - a (z0 + z)))."""
+    z0 = _normal_inverse(scores.share_below_estimate())[:, None]
+    shifted = z0 + np.array([-1, 1]) * normal_quantile(level)
+    # Past its pole the formula would swap the ends, so there it gives the most extreme score.
+    denominator = np.maximum(1 - np.nan_to_num(acceleration)[:, None] * shifted, 1e-9)
+    low, high = scores.quantiles(_normal_cdf(z0 + shifted / denominator))
+    return low, high, scores.moments().deviation
+
+
+def _smoothed(
+    level: float, scores: Distribution, down: np.ndarray, up: np.ndarray, stretch: np.ndarray,
+    lowest: np.ndarray, highest: np.ndarray,
+) -> Ends:  # fmt: skip
+    """Combine the bootstrap's own spread with the allowance for rows that the data lack."""
+    estimate, (mean, deviation) = scores.estimate, scores.moments()
+    low_tail, high_tail, least, most = scores.quantiles(np.append(_tails(level), [0, 1]))
+    below, above = np.nan_to_num([mean - low_tail, high_tail - mean]) * stretch
+    # Resamples drift from the estimate the way it drifts from the truth, but less far.
+    drift = np.nan_to_num(mean - estimate)
+    low = estimate - np.maximum(2 * drift, -drift) - np.hypot(below, down)
+    high = estimate + np.maximum(-2 * drift, drift) + np.hypot(above, up)
+    low = np.maximum(low, np.fmin(np.fmin(lowest, least), estimate))
+    high = np.minimum(high, np.fmax(np.fmax(highest, most), estimate))
+    return low, high, np.hypot(deviation * stretch, allowance_deviation(down, up, level))
+
+
+def allowance_deviation(down: np.ndarray, up: np.ndarray, level: float) -> np.ndarray:
+    """Express an allowance as a standard deviation."""
+    return np.hypot(down, up) / (2**0.5 * normal_quantile(level))
+
+
+_METHODS: dict[str, Callable[..., Ends]] = {
+    "percentile": _percentile,
+    "basic": _basic,
+    "bca": _bca,
+    "smoothed": _smoothed,
+}

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from fastmetrics.counts.layouts import Cells, Cost, Counts, Dense, Shape, Sparse
+from fastmetrics.counts.layouts import Cells, Cost, Counts, Dense, Shape, Sparse, cell_index
 from fastmetrics.counts.sums import merge_equal
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE
 from fastmetrics.metrics.definition import Metric
@@ -20,7 +20,7 @@ _WORDS = 1 << 22
 class Nearby:
     base: Counts
     base_margins: np.ndarray
-    changes: Sparse  # of batch (tables, lanes), in any order and with repeats
+    changes: Sparse  # of batch (tables, variants), in any order and with repeats
     dtype: np.dtype = np.dtype(np.float64)  # noqa: RUF009
 
     @property
@@ -57,24 +57,24 @@ def _changed(base: np.ndarray, change: np.ndarray) -> np.ndarray:
 
 
 def score_nearby(
-    metric: Metric, table: Table, changes: Cells, lane: np.ndarray
+    metric: Metric, table: Table, changes: Cells, variant: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Score the table plus each lane's changes. Yields a first lane and (tables, lanes, ...)."""
-    store = table.counts
-    tables, size, margins = prod(store.batch), store.size, store.margins()
+    """Score each variant of the table. Yields a first variant, and (tables, variants, ...)."""
+    counts = table.counts
+    tables, size, margins = prod(counts.batch), counts.size, counts.margins()
     step = max(1, _WORDS // (tables * size * (ARRAYS_PER_SCORE + 4 * size * metric.opaque)))
-    count = int(lane.max(initial=-1)) + 1
+    count = int(variant.max(initial=-1)) + 1
     if count > step:
-        order = np.argsort(lane, kind="stable")
-        changes, lane = changes.take(order), lane[order]
+        order = np.argsort(variant, kind="stable")
+        changes, variant = changes.take(order), variant[order]
     for first in range(0, count, step):
-        lanes = min(step, count - first)
+        variants = min(step, count - first)
         chosen = (
-            slice(*np.searchsorted(lane, [first, first + step])) if count > step else slice(None)
+            slice(*np.searchsorted(variant, [first, first + step])) if count > step else slice(None)
         )
         number, true, predicted, value = changes.take(chosen)
-        index = ((number * lanes + lane[chosen] - first) * size + true) * size + predicted
+        index = cell_index(number * variants + variant[chosen] - first, true, predicted, size)
         nearby = Nearby(
-            store, margins, Sparse((tables, lanes), size, index, value.astype(np.float64))
+            counts, margins, Sparse((tables, variants), size, index, value.astype(np.float64))
         )
         yield first, metric.evaluate(tally_of(Table(nearby, table.classes, derived=True)))

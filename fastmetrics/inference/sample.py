@@ -4,42 +4,34 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import prod
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import CPU, backend_on
 from fastmetrics.backends.protocol import Backend
+from fastmetrics.confusion import no_rows
 from fastmetrics.counts.layouts import Cells, Counts, total_cells
-from fastmetrics.inference.frequencies import check_not_counts, could_be_counts, count_combinations
-from fastmetrics.inference.panels import cell_panels, cluster_panels
-from fastmetrics.inference.resampled import Frame, Resampled
-from fastmetrics.inference.shared_rows import row_panels
-from fastmetrics.inputs.keys import KeySpace
+from fastmetrics.inference.frequencies import (
+    add_combinations,
+    check_not_counts,
+    could_be_counts,
+    count_combinations,
+)
+from fastmetrics.inference.panels import Panel, cell_panels, cluster_panels
+from fastmetrics.inference.shared_rows import Whole, row_panels
+from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.origin import Origin
-from fastmetrics.inputs.rows import Grouping, Rows
+from fastmetrics.inputs.rows import Rows
+from fastmetrics.inputs.sources import Source, mapped, reduced
 from fastmetrics.runtime.arrays import widen_bfloat
-from fastmetrics.tables.counting import count_table, label_joint
-from fastmetrics.tables.joint import count_joint
+from fastmetrics.tables.adding import add_all
+from fastmetrics.tables.from_rows import Counted, count_for_reuse, count_partition
+from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.table import Table
 
 QUICK_JACKKNIFE = 1 << 18  # tables x classes
 _SMALL_TABLE = 1 << 9  # occupied cells; fewer are drawn sooner on the host than launched
-
-
-class Drawable(Protocol):
-    """Some tables of the batch, ready to be resampled."""
-
-    @property
-    def tables(self) -> range: ...
-
-    @property
-    def frame(self) -> Frame: ...
-
-    @property
-    def backend(self) -> Backend: ...
-
-    def draw(self, seed: int, first: int, lanes: int) -> Resampled: ...
 
 
 class Clusters(NamedTuple):
@@ -50,10 +42,9 @@ class Clusters(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    table: Table
-    origin: Origin | None
+    table: Table  # on the host
     stratify: bool
-    panels: Callable[[bool], Sequence[Drawable]]  # told whether a metric reads single cells
+    panels: Callable[[bool], Source[list[Panel]]]  # told whether a metric reads single cells
     # The table under the weights, over ``weight_scale``, raised to a power:
     powered: Callable[[int], Counts] | None = None
     weight_scale: float = 1.0
@@ -61,80 +52,83 @@ class Sample:
     single_rows: Callable[[], Clusters | None] | None = None  # weighted rows, if they are few
 
 
+class _Survey(NamedTuple):
+    """What the first pass finds."""
+
+    table: Table
+    arguments: list[str]  # the names of the columns
+    models: int
+    alike: bool  # all models keep the same rows, and have the same truth
+
+
+def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
+    if isinstance(given, Table):
+        return _table_sample(given.on_host(), stratify)
+    in_memory = isinstance(given, Rows)
+    counted = mapped(given, _count)
+    table, arguments, models, alike = reduced(counted, _survey, _add_surveys)
+    table = table if in_memory else replace(table, origin=None)
+    weighted, clustered = "sample_weight" in arguments, "clusters" in arguments
+    if not table.rows:
+        raise no_rows()
+    if clustered:
+        sample = _clustered_sample(table, "by" in arguments, stratify)
+    elif models == 1 and not weighted:
+        sample = _table_sample(table, stratify)
+    else:
+        errors_only = alike and models > 1 and not weighted
+        whole = Whole(table.classes.labels, table.groups, stratify, errors_only, in_memory)
+        sample = Sample(
+            table,
+            stratify,
+            lambda needs_cells: mapped(counted, partial(row_panels, whole, needs_cells)),
+        )
+    check_labels_overlap(sample.table)
+    if not weighted:
+        return sample
+    if not clustered and could_be_counts(table):
+        check_not_counts(reduced(given, count_combinations, add_combinations))
+    return _with_weights(sample, given)
+
+
+def _count(rows: Rows) -> Counted:
+    if not prod(rows.batch):
+        raise ValueError("y_pred holds no models; give it at least one.")
+    return count_for_reuse(rows)
+
+
+def _survey(counted: Counted) -> _Survey:
+    rows = counted.rows
+    models = prod(rows.batch)
+    alike = models == 1 or (rows.is_shared(rows.truth) and rows.lacking_predictions() is None)
+    return _Survey(counted.table.on_host(), [c.argument for c in rows.columns], models, alike)
+
+
+def _add_surveys(surveys: Sequence[_Survey]) -> _Survey:
+    table = add_all([survey.table for survey in surveys])
+    return surveys[0]._replace(table=table, alike=all(survey.alike for survey in surveys))
+
+
 def _backend_for(cells: int, origin: Origin | None) -> Backend:
     return CPU if origin is None or cells <= _SMALL_TABLE else backend_on(origin.gpu)
 
 
-def table_sample(table: Table, origin: Origin | None, stratify: bool) -> Sample:
+def _table_sample(table: Table, stratify: bool) -> Sample:
     if table.counts.dtype.kind == "f":
         raise ValueError(
             "This table holds sums of weights, which do not say how many rows made them. Pass the "
             "rows with sample_weight=; or, if the sums are counts, fm.ConfusionMatrix(cm.counts)."
         )
 
-    def panels(needs_cells: bool) -> Sequence[Drawable]:
-        backend = _backend_for(table.counts.cells().value.size, origin)
+    def panels(needs_cells: bool) -> list[Panel]:
+        backend = _backend_for(np.count_nonzero(table.counts.values), table.origin)
         with backend.activate():
             return cell_panels(table.counts, stratify, backend)
 
-    return Sample(table, origin, stratify, panels)
+    return Sample(table, stratify, panels)
 
 
-def rows_sample(rows: Rows, stratify: bool) -> Sample:
-    """Count the rows. Their groupings are ``by`` and ``clusters``, where given, in that order."""
-    if not prod(rows.batch):
-        raise ValueError("y_pred holds no models; give it at least one.")
-    joint = count_joint(rows)
-    table, places = label_joint(joint)
-    rows, clustered = joint.rows, [g.argument for g in rows.groupings][-1:] == ["clusters"]
-    if clustered:
-        sample = clustered_sample(table, len(rows.groupings) == 2, rows.origin, stratify)
-    elif rows.weights is None and prod(rows.batch) == 1:
-        return table_sample(table, rows.origin, stratify)
-    else:
-
-        def panels(needs_cells: bool) -> Sequence[Drawable]:
-            with rows.backend.activate():
-                return row_panels(
-                    joint, places, table.counts, stratify, rows.backend, needs_cells=needs_cells
-                )
-
-        sample = Sample(table, rows.origin, stratify, panels)
-    if rows.weights is None:
-        return sample
-    if not clustered and could_be_counts(table):
-        check_not_counts(count_combinations(rows))
-    scale = float(table.counts.cells().value.max(initial=0)) or 1.0
-
-    @cache
-    def powered(power: int) -> Counts:
-        return count_table(with_weights_raised(rows, scale, power)).counts
-
-    few = rows.samples * prod(table.counts.batch) * table.counts.size <= QUICK_JACKKNIFE
-    single_rows = partial(_as_clusters, rows, stratify) if few and rows.samples > 1 else None
-    return replace(sample, powered=powered, weight_scale=scale, single_rows=single_rows)
-
-
-def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:
-    numbers = np.arange(rows.samples).reshape(rows.truth.shape[-rows.sample_axes :])
-    with rows.backend.activate():
-        each = Grouping("clusters", rows.backend.asarray(numbers), KeySpace())
-    table = count_table(replace(rows, groupings=[*rows.groupings, each]))
-    if table.counts.batch[-1] < 2:
-        return None
-    return clustered_sample(table, bool(rows.groupings), None, stratify).clusters
-
-
-def with_weights_raised(rows: Rows, scale: float, power: int) -> Rows:
-    with rows.backend.activate():
-        weights = (widen_bfloat(rows.weights).astype(np.float64) / scale) ** power
-    groupings = [grouping for grouping in rows.groupings if grouping.argument != "clusters"]
-    return replace(rows, weights=weights, groupings=groupings)
-
-
-def clustered_sample(
-    by_cluster: Table, grouped: bool, origin: Origin | None, stratify: bool
-) -> Sample:
+def _clustered_sample(by_cluster: Table, grouped: bool, stratify: bool) -> Sample:
     """Make a sample of a table whose last batch axis is the clusters."""
     *batch, count = by_cluster.counts.batch
     size, cells = by_cluster.counts.size, by_cluster.counts.cells()
@@ -156,12 +150,49 @@ def clustered_sample(
             )
         stratum[:] = 0  # clusters that span groups are drawn for all groups at once
 
-    def panels(needs_cells: bool) -> Sequence[Drawable]:
-        backend = _backend_for(cluster.size, origin)
+    def panels(needs_cells: bool) -> list[Panel]:
+        backend = _backend_for(cluster.size, table.origin)
         with backend.activate():
             return cluster_panels(table.counts, cells, cluster, stratum, backend)
 
-    return Sample(table, origin, stratify, panels, clusters=Clusters(cells, cluster, stratum))
+    return Sample(table, stratify, panels, clusters=Clusters(cells, cluster, stratum))
+
+
+def _with_weights(sample: Sample, source: Source[Rows]) -> Sample:
+    counts = sample.table.counts
+    scale = float(counts.values.max(initial=0)) or 1.0  # keeps powers of any weights in range
+
+    @cache
+    def powered(power: int) -> Counts:
+        raised = mapped(source, partial(_with_weights_raised, scale, power))
+        return reduced(raised, count_partition, add_all).counts
+
+    single_rows = None
+    if (
+        isinstance(source, Rows)
+        and 1 < source.samples * prod(counts.batch) * counts.size <= QUICK_JACKKNIFE
+    ):
+        single_rows = partial(_as_clusters, source, sample.stratify)
+    return replace(sample, powered=powered, weight_scale=scale, single_rows=single_rows)
+
+
+def _with_weights_raised(scale: float, power: int, rows: Rows) -> Rows:
+    *others, weights = [column for column in rows.columns if column.argument != "clusters"]
+    with rows.plan.backend.activate(), np.errstate(over="ignore"):  # in rows that are dropped
+        raised = widen_bfloat(weights.values).astype(np.float64, copy=False) / scale
+        raised *= raised if power == 2 else raised ** (power - 1)
+    return rows.with_columns([*others, replace(weights, values=raised)])
+
+
+def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:
+    with rows.plan.backend.activate():
+        numbers = rows.plan.backend.asarray(np.arange(rows.samples).reshape(rows.sample_shape))
+    columns = list(rows.columns)
+    columns.insert(rows.plan.truth, Column(numbers, "clusters"))
+    table = count_partition(rows.with_columns(columns))
+    if table.counts.batch[-1] < 2:
+        return None
+    return _clustered_sample(table, bool(rows.groupings), stratify).clusters
 
 
 def complete_rows(rows: Rows) -> Rows:
@@ -169,5 +200,5 @@ def complete_rows(rows: Rows) -> Rows:
     lacking = rows.lacking_predictions()
     if lacking is None:
         return rows
-    with rows.backend.activate():
+    with rows.plan.backend.activate():
         return rows.take(np.flatnonzero(~lacking))

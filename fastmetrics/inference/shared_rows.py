@@ -1,200 +1,215 @@
 """Panels for rows that several models share, or that have weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import Backend, Job, Strays
-from fastmetrics.counts.layouts import Counts
-from fastmetrics.inference.panels import ARRAYS_PER_SCORE, PANEL_WORDS, Panel, Part, assemble
-from fastmetrics.inference.resampled import ELSEWHERE
-from fastmetrics.inference.units import Piece, arrange_pools, arrange_rows, make_piece
+from fastmetrics.backends.protocol import Encoding
+from fastmetrics.counts.layouts import split_index
+from fastmetrics.inference.panels import (
+    ARRAYS_PER_SCORE,
+    PANEL_WORDS,
+    Panel,
+    Part,
+    assemble,
+    bundle,
+)
+from fastmetrics.inference.patterns import find_patterns
+from fastmetrics.inference.resampled import ELSEWHERE, EVERY
+from fastmetrics.inference.units import arrange_pools, arrange_rows, make_piece
 from fastmetrics.inputs.rows import Rows
+from fastmetrics.labels.values import positions
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.threads import run_tasks
-from fastmetrics.tables.codebooks import cover
-from fastmetrics.tables.joint import Joint, choose_layout, digits
+from fastmetrics.tables.encodings import cover
+from fastmetrics.tables.from_rows import Counted
+
+_FEW_CLASSES = 16  # their cells are hardly more than their margins
+_ENTRIES_AT_ONCE, _ENTRIES_AT_ONCE_ON_GPU = 1 << 19, 1 << 26
+_MOST_THREADS = 4
+# Where errors are split, a feature's number ends in two bits that say which half it is.
+_HIT, _MISS, _FALSE_ALARM = range(3)
+_TAG_BITS = 2
 
 
-def row_panels(
-    joint: Joint, places: list[np.ndarray], store: Counts, stratify: bool, backend: Backend, *,
-    needs_cells: bool = True, needs_hits: bool = False,
-) -> list[Panel]:  # fmt: skip
-    """Make units of the patterns of predictions if they are few, and otherwise of the rows.
+class Whole(NamedTuple):
+    """What all partitions must agree on."""
 
-    A stratum's number is its group's position times the classes, plus its class if stratified.
-    """
-    shared = _SharedRows(joint, places, store, stratify)
-    job, units = shared.job, shared.units
-    errors_only = shared.alike and job.tables > 1 and not (job.weighted or needs_hits)
-    by_margins = not needs_cells and shared.width > 16 and job.tables * job.cells < 2**60
-    parts: dict[int, Part] = {}
+    labels: np.ndarray
+    groups: np.ndarray | None
+    stratify: bool
+    errors_only: bool  # all models share their supports, so their hits need not be drawn
+    in_memory: bool  # if not, each panel would cost a pass, and all tables go in one
 
-    def work(models: range, worker: int) -> Iterator[None]:
-        parts[models.start] = shared.part(models, errors_only, by_margins)
-        yield
 
-    threads = 1 if on_gpu(units.slot) else min(len(shared.chunks), thread_count(), 4)
-    run_tasks(work, shared.chunks, threads)
-    ordered = [parts[models.start] for models in shared.chunks]
-    return assemble(units, ordered, store, backend, shared.class_sizes() if errors_only else None)
+def row_panels(whole: Whole, needs_cells: bool, counted: Counted) -> list[Panel]:
+    """Make units of the patterns of predictions if they are few, and otherwise of the rows."""
+    rows, backend = counted.rows, counted.rows.plan.backend
+    must_be_shared = [*rows.groupings, rows.truth] if whole.stratify else rows.groupings
+    if not all(map(rows.is_shared, must_be_shared)):
+        raise ValueError(
+            "To resample within classes or groups, all tables must share y_true and by."
+        )
+    if (counted.places[-1] < 0).all():
+        return []
+    with backend.activate():
+        shared = _SharedRows(counted, whole)
+        job = shared.job
+        splits_errors = not needs_cells and shared.width > _FEW_CLASSES
+        splits_errors &= job.tables * job.cells < 2 ** (62 - _TAG_BITS)
+        found: dict[int, Part] = {}
+
+        def work(models: range, worker: int) -> Iterator[None]:
+            found[models.start] = shared.part(models, whole.errors_only, splits_errors)
+            yield
+
+        threads = min(len(shared.model_ranges), thread_count(), _MOST_THREADS)
+        run_tasks(work, shared.model_ranges, 1 if on_gpu(shared.units.slot) else threads)
+        parts, size = [found[models.start] for models in shared.model_ranges], whole.labels.size
+        bundles = bundle(parts, size) if whole.in_memory else [parts]
+        supports = shared.supports() if whole.errors_only else None
+        panels = assemble(
+            shared.units, bundles, size, counted.table.counts.dtype, backend, supports
+        )
+    return [replace(panel, partition=rows.partition.number) for panel in panels]
 
 
 class _SharedRows:
-    """The units, and the cell that each falls in for every model, numbered by the job's codes."""
+    """The units, and the cell that each falls in for every model, numbered by the job's codes.
 
-    def __init__(
-        self, joint: Joint, places: list[np.ndarray], store: Counts, stratify: bool
-    ) -> None:
-        rows = joint.rows
-        one_truth = _is_shared(rows, rows.truth)
-        if (stratify and not one_truth) or not all(
-            _is_shared(rows, g.keys) for g in rows.groupings
-        ):
-            raise ValueError(
-                "To resample within classes or groups, all tables must share y_true and by."
-            )
-        job, self.places = _tightened(joint.job, places)
-        self.job, self.width, self.groups = job, job.books[-1].size, prod(store.batch) // job.tables
-        self.weights = None if rows.weights is None else _weights_by_model(rows)
-        self.cells_of, sizes = _patterns(job, rows) or (_encoder(job, rows.backend), None)
+    A stratum's number is its group's position times the classes, plus its class if stratified.
+    """
 
-        entries = 1 << (26 if on_gpu(rows.truth) else 19)
-        step = min(
-            entries // (rows.samples if sizes is None else sizes.size),
-            PANEL_WORDS // 4 // (ARRAYS_PER_SCORE * self.groups * store.size),
+    def __init__(self, counted: Counted, whole: Whole) -> None:
+        rows, size = counted.rows, whole.labels.size
+        encodings, self._places = _tightened(counted, whole)
+        self.job = job = replace(counted.counter.job, encodings=encodings, layout="sparse")
+        self.width, self._groups = (
+            encodings[-1].size,
+            1 if whole.groups is None else whole.groups.size,
         )
-        models, step = range(job.tables), max(step, 1)
-        self.chunks = [models[first : first + step] for first in models[::step]]
+        self._rows, self._runs = rows, rows.runs()
+        self._counter = rows.plan.backend.prepare(job)
+        self._patterns = find_patterns(rows, job, self._runs)
+        self._weights = _weights_by_model(rows) if job.weighted and not self._patterns else None
+
+        entries = _ENTRIES_AT_ONCE_ON_GPU if on_gpu(rows.truth.values) else _ENTRIES_AT_ONCE
+        unit_count = rows.samples if self._patterns is None else self._patterns.sizes.size
+        fitting_a_panel = PANEL_WORDS // 4 // (ARRAYS_PER_SCORE * self._groups * size)
+        step, models = max(min(entries // unit_count, fitting_a_panel), 1), range(job.tables)
+        self.model_ranges = [models[first : first + step] for first in models[::step]]
 
         # Any model that keeps a unit can tell its group and its true class.
-        reference = self.cells_of(range(1))[0]
-        self.alike = one_truth  # whether all models have the same rows and the same truth
-        for chunk in self.chunks if job.omit or not one_truth else ():
-            cells = self.cells_of(chunk)
-            self.alike &= not ((cells < 0) != (reference < 0)).any()
-            reference = np.maximum(reference, cells.max(0))
-        xp, group_and_truth = namespace(reference), reference // self.width
-        group, true = group_and_truth // self.width, group_and_truth % self.width
-        stratum = xp.asarray(self.places[-1])[true] * stratify
+        reference = self._cells_of(range(1))[0]
+        may_differ = job.tables > 1 and (job.omit or not rows.is_shared(rows.truth))
+        for models in self.model_ranges if may_differ and not whole.errors_only else ():
+            reference = np.maximum(reference, self._cells_of(models).max(0))
+        xp, (group, true, _) = namespace(reference), split_index(reference, self.width)
+        stratum = xp.asarray(self._places[-1])[true] * whole.stratify
         if rows.groupings:
-            stratum = stratum + xp.asarray(self.places[0])[group] * store.size
-        self.units = (
-            arrange_rows(stratum, true, reference >= 0)
-            if sizes is None
-            else arrange_pools(stratum, sizes)
-        )
-        self.right = (group_and_truth * self.width + true)[self.units.source]
+            stratum = stratum + xp.asarray(self._places[0])[group] * size
+        if self._patterns is None:
+            self.units = arrange_rows(stratum, true, reference >= 0)
+        else:
+            self.units = arrange_pools(stratum, self._patterns.sizes)
+        self._hit = ((group * self.width + true) * self.width + true)[self.units.source]
 
-    def part(self, models: range, errors_only: bool, by_margins: bool) -> Part:
+    def _cells_of(self, models: range) -> Array:
+        if self._patterns is not None:
+            return self._patterns.cells_of(models)
+        per_model = len(self._runs) // self.job.tables
+        runs = self._runs[models.start * per_model : models.stop * per_model]
+        return self._counter.encode(runs, self._rows.sample_shape[-1]).reshape(len(models), -1)
+
+    def _weights_of(self, model: Array, source: Array) -> Array | None:
+        weights = self._weights if self._patterns is None else self._patterns.weights
+        if weights is None:
+            return None
+        return weights[source] if weights.ndim == 1 else weights[model, source]
+
+    def part(self, models: range, errors_only: bool, splits_errors: bool) -> Part:
         units = self.units
-        cells = self.cells_of(models).take(units.source, axis=1)
-        entry = np.flatnonzero(cells != self.right if errors_only else cells >= 0)
-        model = entry // self.right.size
-        unit = entry - model * self.right.size
+        cells = self._cells_of(models).take(units.source, axis=1)
+        entry = np.flatnonzero(cells != self._hit if errors_only else cells >= 0)
+        model = entry // self._hit.size
+        unit = entry - model * self._hit.size
         number, slot = cells.take(entry) + model * self.job.cells, units.slot[unit]
-        weight = self.weights(model + models.start, units.source[unit]) if self.weights else None
-        if by_margins:
-            number, slot, weight = _split_errors(number, slot, weight, self.width)
-        piece = make_piece(units, number, slot, weight)
-        table, true, predicted = self._decode(piece.cells >> 2 * by_margins, models.start)
-        if by_margins:
-            true[piece.cells & 2 != 0] = predicted[piece.cells & 1 != 0] = ELSEWHERE
-        tables = range(models.start * self.groups, models.stop * self.groups)
-        return tables, piece, (table, true, predicted)
-
-    def class_sizes(self) -> tuple[Piece, int, np.ndarray]:
-        piece = make_piece(self.units, self.right, self.units.slot, None)
-        group, true, _ = self._decode(piece.cells, 0)
-        return piece, self.groups, true * self.groups + group
-
-    def _decode(self, numbers: np.ndarray, first_model: int) -> tuple[np.ndarray, ...]:
-        model, *group, true, predicted = digits(numbers, [book.size for book in self.job.books])
-        table = (model + first_model) * self.groups + (self.places[0][group[0]] if group else 0)
-        return table, self.places[-1][true], self.places[-1][predicted]
-
-
-def _is_shared(rows: Rows, array: Array) -> bool:
-    return prod(array.shape[: array.ndim - rows.sample_axes]) == 1
-
-
-def _tightened(job: Job, places: list[np.ndarray]) -> tuple[Job, list[np.ndarray]]:
-    """Shrink the books to the keys that occur, now that they are known."""
-    books, tight_places = [], []
-    for book, place in zip(job.books, places, strict=False):
-        occurs = place[: book.span] >= 0
-        keys = book.keys()[: book.span][occurs]
-        tight = cover(keys, book.ignored, 0)
-        tight_place = np.full(tight.size, -1)
-        tight_place[np.searchsorted(tight.keys()[: tight.span], keys)] = place[: book.span][occurs]
-        tight_place[tight.span :] = place[book.span :]
-        books.append(tight)
-        tight_places.append(tight_place)
-    return replace(job, books=(*books, books[-1])), tight_places
-
-
-def _encoder(job: Job, backend: Backend) -> Callable[[range], Array]:
-    runs = len(job.plan) // job.tables
-
-    def cells_of(models: range) -> Array:
-        part = replace(
-            job, plan=job.plan[models.start * runs : models.stop * runs], tables=len(models)
+        weights = (
+            self._weights_of(model + models.start, units.source[unit])
+            if self.job.weighted
+            else None
         )
-        return backend.encode(part).reshape(len(models), -1)
+        if splits_errors:
+            number, slot, weights = _split_errors(number, slot, weights, self.width)
+        piece = make_piece(units, number, slot, weights)
+        table, true, predicted = self._decode(piece.features >> _TAG_BITS * splits_errors, models)
+        if splits_errors:
+            true[piece.features & _FALSE_ALARM != 0] = ELSEWHERE
+            predicted[piece.features & _MISS != 0] = ELSEWHERE
+        tables = range(models.start * self._groups, models.stop * self._groups)
+        return Part(tables, piece, table, true, predicted)
 
-    return cells_of
+    def supports(self) -> Part:
+        piece = make_piece(self.units, self._hit, self.units.slot, None)
+        group, true, _ = self._decode(piece.features, range(1))
+        return Part(range(self._groups), piece, group, true, np.full_like(true, EVERY))
 
-
-def _patterns(job: Job, rows: Rows) -> tuple[Callable[[range], Array], np.ndarray] | None:
-    """Pool the rows on which the truth and every prediction are alike, if that can be done."""
-    book, models = job.books[-1], job.tables
-    if job.weighted or models > 60 or not _is_shared(rows, rows.truth):
-        return None
-    if rows.lacking_predictions() is not None:
-        return None
-    by_model = job.plan.reshape(models, -1, *job.plan.shape[1:])
-    plan = np.concatenate([by_model[0, :, :-1], by_model[:, :, -1].transpose(1, 0, 2)], axis=1)
-    joint = replace(
-        job, plan=np.ascontiguousarray(plan), tables=1, books=(*job.books[:-1], *[book] * models)
-    )
-    if joint.cells >= 2**62:
-        return None
-    layout = choose_layout(joint)
-    if layout == "sparse" and on_gpu(rows.truth):  # so many patterns are as good as the rows
-        return None
-    counts = rows.backend.count(joint, layout)
-    if isinstance(counts, Strays):
-        raise RuntimeError("The input changed while it was being read.")
-    numbers = np.flatnonzero(counts.values[0]) if counts.cells is None else counts.cells
-    sizes = counts.values[0][numbers] if counts.cells is None else counts.values
-    row_of_table = numbers // book.size**models * book.size
-
-    def cells_of(chosen: range) -> np.ndarray:
-        powers = np.array([book.size ** (models - 1 - model) for model in chosen])
-        return row_of_table + numbers // powers[:, None] % book.size
-
-    return cells_of, sizes
+    def _decode(
+        self, numbers: np.ndarray, models: range
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        model, true, predicted = split_index(numbers, self.width)
+        table = model + models.start
+        if self.job.truth:
+            model, group = np.divmod(model, self.job.encodings[0].size)
+            table = (model + models.start) * self._groups + self._places[0][group]
+        return table, self._places[-1][true], self._places[-1][predicted]
 
 
-def _weights_by_model(rows: Rows) -> Callable[[Array, Array], Array]:
-    weights = rows.flat(rows.weights).astype(np.float64, copy=False)
-    if _is_shared(rows, rows.weights):
-        return lambda model, row: weights.reshape(-1)[row]
-    by_model = np.broadcast_to(weights, (*rows.batch, rows.samples)).reshape(-1, rows.samples)
-    return lambda model, row: by_model[model, row]
+def _tightened(counted: Counted, whole: Whole) -> tuple[tuple[Encoding, ...], list[np.ndarray]]:
+    """Encode just the keys that occur, and give their codes' places in the whole table."""
+    table = counted.table
+    axes = [(table.classes.labels, whole.labels)]
+    if table.groups is not None and whole.groups is not None:
+        axes.insert(0, (table.groups, whole.groups))
+    encodings, places = [], []
+    for wide, place, (own, every) in zip(
+        counted.counter.job.encodings, counted.places, axes, strict=True
+    ):
+        if own is not every:
+            place = np.append(positions(own, every), -1)[place]
+        occurring = np.flatnonzero(place[: wide.span] >= 0)
+        keys = wide.keys_of(occurring)
+        tight = cover(keys, wide.ignored)
+        tight_place = np.full(tight.size, -1)
+        codes = keys - tight.low if tight.listed is None else np.arange(keys.size)
+        tight_place[codes], tight_place[tight.span :] = place[occurring], place[wide.span :]
+        encodings.append(tight)
+        places.append(tight_place)
+    return tuple(encodings), places
+
+
+def _weights_by_model(rows: Rows) -> Array:
+    """Return the weights as (samples,) if all models share them, and else as (models, samples)."""
+    column = rows.columns[-1]
+    weights = rows.flat(column).astype(np.float64, copy=False)
+    if rows.is_shared(column):
+        return weights.reshape(-1)
+    return np.broadcast_to(weights, (*rows.batch, rows.samples)).reshape(-1, rows.samples)
 
 
 def _split_errors(
-    number: Array, slot: Array, weight: Array | None, width: int
-) -> tuple[Array, ...]:
-    """Enter each error as a miss (tagged 1) and a false alarm (2), in 2K cells and not K^2."""
+    number: Array, slot: Array, weights: Array | None, width: int
+) -> tuple[Array, Array, Array | None]:
+    """Enter each error as a miss and as a false alarm, which take 2K features and not K^2."""
     rest = number // width
     predicted, true = number - rest * width, rest - rest // width * width
     wrong = true != predicted
-    misses = np.where(wrong, (number - predicted) * 4 + 1, number * 4)
-    alarms = ((number - true * width) * 4 + 2)[wrong]
-    weight = None if weight is None else np.concatenate([weight, weight[wrong]])
-    return np.concatenate([misses, alarms]), np.concatenate([slot, slot[wrong]]), weight
+    by_truth = np.where(
+        wrong, (number - predicted) << _TAG_BITS | _MISS, number << _TAG_BITS | _HIT
+    )
+    false_alarms = ((number - true * width) << _TAG_BITS | _FALSE_ALARM)[wrong]
+    weights = None if weights is None else np.concatenate([weights, weights[wrong]])
+    return np.concatenate([by_truth, false_alarms]), np.concatenate([slot, slot[wrong]]), weights

@@ -55,13 +55,13 @@ def metric_range(
     """Return a metric's range; for one that declares none, what it reaches on extreme tables."""
     if metric.bounds is not None:
         return np.asarray(metric.bounds[0]), np.asarray(metric.bounds[1])
-    actual = _margins(sample)[:2].sum(0)
-    return probe(metric, sample, estimate, np.broadcast_to(1e9 * actual.sum(0), actual.shape))
+    support = _margins(sample)[:2].sum(0)
+    return probe(metric, sample, estimate, np.broadcast_to(1e9 * support.sum(0), support.shape))
 
 
 def _margins(sample: Sample) -> np.ndarray:
-    store = sample.table.counts
-    return store.margins().reshape(3, store.size, prod(store.batch)).astype(np.float64)
+    counts = sample.table.counts
+    return counts.margins().reshape(3, counts.size, prod(counts.batch)).astype(np.float64)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
@@ -71,16 +71,16 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: np.ndarray | float) -
 def _unit_sizes(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return what one more unit would weigh in each class, and the effective units and strata."""
     scale = sample.weight_scale
-    actual = _margins(sample)[:2].sum(0) / scale
-    size, tables = actual.shape
-    squares = actual if sample.powered is None else sample.powered(2).margins()[:2].sum(0)
+    support = _margins(sample)[:2].sum(0) / scale
+    size, tables = support.shape
+    squares = support if sample.powered is None else sample.powered(2).margins()[:2].sum(0)
     squares = squares.reshape(size, tables)
-    mass = _ratio(squares, actual, _ratio(squares.sum(0), actual.sum(0), 1))
+    mass = _ratio(squares, support, _ratio(squares.sum(0), support.sum(0), 1))
     total_squares = squares.sum(0)
     if sample.clusters is not None:
         mass, total_squares = _cluster_sizes(sample.clusters, scale, mass)
-    strata = (actual > 0).sum(0) if sample.stratify else np.ones(tables)
-    return mass * scale, _ratio(actual.sum(0) ** 2, total_squares, 0), strata
+    strata = (support > 0).sum(0) if sample.stratify else np.ones(tables)
+    return mass * scale, _ratio(support.sum(0) ** 2, total_squares, 0), strata
 
 
 def _cluster_sizes(
@@ -137,8 +137,8 @@ def probe(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the lowest and highest score after adding ``mass`` (K, tables) of rows."""
     lowest = highest = estimate
-    for changes, lane in _probes(_margins(sample), mass, per_class=estimate.ndim > 1):
-        for _, scores in score_nearby(metric, sample.table, changes, lane):
+    for changes, variant in _probes(_margins(sample), mass, per_class=estimate.ndim > 1):
+        for _, scores in score_nearby(metric, sample.table, changes, variant):
             lowest = np.fmin(lowest, np.fmin.reduce(scores, axis=1))
             highest = np.fmax(highest, np.fmax.reduce(scores, axis=1))
     return lowest, highest
@@ -159,9 +159,9 @@ def _probes(
     weight = mass[label, table] * possible
 
     def changes(
-        focus: np.ndarray, lane: np.ndarray, share: np.ndarray | float, partners: int
+        focus: np.ndarray, variant: np.ndarray, share: np.ndarray | float, partners: int
     ) -> tuple[Cells, np.ndarray]:
-        """Add hits, misses and false alarms for each class in focus, in three lanes."""
+        """Add hits, misses and false alarms for each class in focus, in three variants."""
         others = count[table[focus], None] - 1
         used = np.minimum(others, partners)
         step = np.arange(used.max(initial=0))
@@ -178,9 +178,9 @@ def _probes(
         true = np.concatenate([focus[:, None], own, partner], axis=1)
         predicted = np.concatenate([focus[:, None], partner, own], axis=1)
         value = np.concatenate([weight[focus, None], misses, alarms], axis=1) * share
-        lanes = 3 * lane[:, None] + np.repeat([0, 1, 2], [1, step.size, step.size])
+        variants = 3 * variant[:, None] + np.repeat([0, 1, 2], [1, step.size, step.size])
         true, predicted = true.ravel(), predicted.ravel()
-        return Cells(table[true], label[true], label[predicted], value.ravel()), lanes.ravel()
+        return Cells(table[true], label[true], label[predicted], value.ravel()), variants.ravel()
 
     if per_class:
         partners = _PARTNERS if table.size < 1 << 16 else 1

@@ -1,4 +1,4 @@
-"""Arrange resampling units in blocks, and what they add to each cell in segments.
+"""Arrange resampling units in blocks, and what they add to each feature in segments.
 
 A unit is whatever a bootstrap draws: a row, a cluster, or all the rows that are alike in every
 table (a cell, or a pattern of predictions). The code runs on NumPy and CuPy arrays alike.
@@ -17,7 +17,7 @@ from fastmetrics.runtime.arrays import Array, namespace, run_starts, to_host
 class Units(NamedTuple):
     blocks: Blocks
     strata: np.ndarray  # the strata that have units, ascending
-    draws: np.ndarray  # the size of each, as a column
+    stratum_sizes: np.ndarray  # the rows or clusters in each
     source: Array  # for each arranged unit, its position among those given
     slot: Array  # its block, shifted left, and its place in the block
 
@@ -72,53 +72,55 @@ def _in_blocks(
     block[blocks.start[1:-1]] = 1
     block = block.cumsum()
     slot = (block << BLOCK_BITS) + xp.arange(source.size) - blocks.start[block]
-    return Units(blocks, strata, np.diff(before[first])[:, None], source, slot)
+    return Units(blocks, strata, np.diff(before[first]), source, slot)
 
 
 class Piece(NamedTuple):
-    """Segments of some cells, before they are ordered by block."""
+    """Segments of some features, before they are ordered by block."""
 
-    cells: np.ndarray  # the distinct cell numbers that were given, ascending
+    features: np.ndarray  # the distinct feature numbers that were given, ascending
     fields: Array
     offsets: Array
     weights: Array
 
 
-def make_piece(units: Units, cell: Array, slot: Array, weights: Array | None) -> Piece:
-    """Sort entries, which say that the unit in ``slot`` adds its weight to ``cell``."""
-    xp = namespace(cell)
+def make_piece(units: Units, feature: Array, slot: Array, weights: Array | None) -> Piece:
+    """Sort entries, which say that the unit in ``slot`` adds its weight to ``feature``."""
+    xp = namespace(feature)
     shift = BLOCK_BITS + (len(units.blocks.bits) - 1).bit_length()
     numbers = None
-    if cell.size and int(cell.max()) >> (63 - shift):
-        numbers = np.unique(cell)
-        cell = np.searchsorted(numbers, cell)
-    key, order = sort_keys(cell << shift | slot, weights is not None, BLOCK_BITS)
+    if feature.size and int(feature.max()) >> (63 - shift):
+        numbers = np.unique(feature)
+        feature = np.searchsorted(numbers, feature)
+    key, order = sort_keys(feature << shift | slot, weights is not None, BLOCK_BITS)
     weights = None if weights is None else weights.take(order)
     starts = run_starts(key >> BLOCK_BITS)
     offsets = key.astype(np.uint16) & (1 << BLOCK_BITS) - 1
     heads, entries = key[starts], key.size
     del key, order
-    cell_starts = run_starts(heads >> shift)
+    feature_starts = run_starts(heads >> shift)
     fields = xp.zeros((starts.size, 4), np.int64)
-    fields[cell_starts[1:], 1] = 1
+    fields[feature_starts[1:], 1] = 1
     fields[:, 1] = fields[:, 1].cumsum()
     fields[:, 0], fields[:, 2] = (heads & (1 << shift) - 1) >> BLOCK_BITS, starts
     fields[:-1, 3], fields[-1:, 3] = starts[1:], entries
-    cells = heads[cell_starts] >> shift
-    cells = to_host(cells if numbers is None else numbers[cells])
-    return Piece(cells, fields, offsets, xp.empty(0) if weights is None else weights)
+    features = heads[feature_starts] >> shift
+    features = to_host(features if numbers is None else numbers[features])
+    return Piece(features, fields, offsets, xp.empty(0) if weights is None else weights)
 
 
 def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
-    """Number the pieces' cells one after another, and order their segments by block."""
+    """Number the pieces' features one after another, and order their segments by block."""
     xp = namespace(pieces[0].fields)
     fields = pieces[0].fields if len(pieces) == 1 else np.concatenate([p.fields for p in pieces])
-    blocks, segments, cells, entries = len(units.blocks.bits), 0, 0, 0
+    blocks, segments, features, entries = len(units.blocks.bits), 0, 0, 0
     for piece in pieces:
-        fields[segments : segments + len(piece.fields)] += xp.asarray([0, cells, entries, entries])
+        fields[segments : segments + len(piece.fields)] += xp.asarray(
+            [0, features, entries, entries]
+        )
         segments += len(piece.fields)
-        cells, entries = cells + piece.cells.size, entries + piece.offsets.size
+        features, entries = features + piece.features.size, entries + piece.offsets.size
     block, order = sort_keys(fields[:, 0].copy())
     fields, first = fields.take(order, axis=0), np.searchsorted(block, xp.arange(blocks + 1))
     offsets, weights = (np.concatenate([piece[i] for piece in pieces]) for i in (2, 3))
-    return Segments(first, fields, offsets, weights, cells)
+    return Segments(first, fields, offsets, weights, features)

@@ -2,7 +2,6 @@
 
 import sys
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -200,7 +199,7 @@ def test_names_are_checked_against_the_real_cupy(cupy, emulated):
 
 def pretend_on_gpu(torch, array):
     class OnGpu(torch.Tensor):
-        is_cuda, device = True, SimpleNamespace(index=0)
+        is_cuda, device = True, torch.device("cuda", 0)
 
         def numpy(self):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")

@@ -17,7 +17,7 @@ SELECTED = "cuda or same_resamples or sampler or launch_parameters"
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90", "sm_100"])
-@pytest.mark.parametrize("file", ["count.cu", "resample.cu"])
+@pytest.mark.parametrize("file", ["histogram.cu", "draws.cu"])
 def test_every_kernel_compiles_without_spills(architecture, file):
     nvrtc = need("cupy").cuda.nvrtc
     names = [name for name, (home, _) in KERNELS.items() if home == file]
