@@ -284,18 +284,24 @@ def read_input(
     """Tell what a call was given: a table, rows in memory, or rows in a Dask collection."""
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
     if isinstance(y_true, ConfusionMatrix):
-        for name, value in zip(("y_pred", *_ROW_OPTIONS), (y_pred, *options), strict=True):
-            if value is not None and not (name == "nan_policy" and value == "raise"):
-                raise TypeError(
-                    f"{name} applies to rows, and cannot go with a ConfusionMatrix; pass the rows "
-                    "instead, or use it when counting them."
-                )
+        all_unset = y_pred is labels is sample_weight is ignore is axis is by is clusters is None
+        if not all_unset or nan_policy != "raise":
+            _refuse_row_options(y_pred=y_pred, **dict(zip(_ROW_OPTIONS, options, strict=True)))
         return y_true._table
     try:
         return read_rows(y_true, y_pred, *options)
     except LazyInput:
         named = dict(zip(_ROW_OPTIONS, options, strict=True))
     return read_partitions(y_true, y_pred, for_resampling, **named)
+
+
+def _refuse_row_options(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None and not (name == "nan_policy" and value == "raise"):
+            raise TypeError(
+                f"{name} applies to rows, and cannot go with a ConfusionMatrix; pass the rows "
+                "instead, or use it when counting them."
+            )
 
 
 def table_of(

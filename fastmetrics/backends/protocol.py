@@ -20,7 +20,8 @@ TRACE_WEIGHT = 2.0**-1022
 # Rows are described to a back end as runs: an int64 array of shape (runs, columns, 3). A run is a
 # stretch of evenly spaced rows, and each table owns as many consecutive runs. Its columns are any
 # groupings, the truth, one or more predictions and then any weights. These are a column's fields.
-ADDRESS, STRIDE, DECODER = range(3)
+FIELDS = 3
+ADDRESS, STRIDE, DECODER = range(FIELDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,8 @@ class Job:
     tables: int
     samples: int  # each table has from this many rows to twice as many
     layout: Layout
+    # A flag for each code of each encoding: that its label was declared, so is kept if unused.
+    declared: bytes
     predictions: int = 1  # in each run
 
     @property
@@ -85,10 +88,6 @@ class Job:
     @cached_property
     def by_column(self) -> tuple[Encoding, ...]:
         return self.encodings + self.encodings[-1:] * self.predictions
-
-    @cached_property
-    def codes(self) -> int:
-        return sum(encoding.size for encoding in self.encodings)
 
     @cached_property
     def cells(self) -> int:

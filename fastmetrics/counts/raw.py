@@ -52,9 +52,9 @@ class Placing:
     keeps_order: bool
 
 
-def occurring(raw: RawCounts, total_codes: int) -> bytes:
-    """Return a flag for each code, laid out like the places: whether any row has it."""
-    flags = bytearray(total_codes)
+def occurring(raw: RawCounts, assumed: bytes) -> bytes:
+    """Return a flag for each code, laid out like the places: whether it is assumed or met."""
+    flags = bytearray(assumed)
     if raw.index is None:
         _flag_binned(raw.layout, raw.values.dtype)(raw.values, raw.codes, flags)
     else:
@@ -133,12 +133,14 @@ def _flag_binned(layout: Layout, dtype: np.dtype) -> Kernel:
         width, classes = 3 if margins else size, len(flags) - size
         for table in range(values.size // (size * width)):
             table_is_used = False
-            for true in range(size):
+            for cell in range(size * width):
+                table_is_used |= values[uint64(table * size * width + cell)] != 0
+            for true in range(size if table_is_used else 0):
                 row, row_is_used = (table * size + true) * width, False
                 for column in range(width):
                     row_is_used |= values[uint64(row + column)] != 0
                 if row_is_used:
-                    table_is_used, flags[classes + true] = True, 1
+                    flags[classes + true] = 1
                     for predicted in range(0 if margins else size):
                         flags[uint64(classes + predicted)] |= values[uint64(row + predicted)] != 0
             if table_is_used:

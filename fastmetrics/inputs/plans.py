@@ -1,19 +1,21 @@
 """All that can be worked out before the rows are read, kept for the next call of the same kind."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from struct import Struct
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import backend_on
-from fastmetrics.backends.protocol import Backend, Counter, Decoder
+from fastmetrics.backends.protocol import FIELDS, Backend, Counter, Decoder
 from fastmetrics.counts.raw import Placing
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.keys import KeySpace, numbers_are_keys, unify, with_dictionary
 from fastmetrics.inputs.origin import Origin, common_origin
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical, read_labels
+from fastmetrics.runtime.arrays import Shape
 from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.memo import Memo
 
@@ -30,6 +32,14 @@ class Naming:
     classes: Classes
     groups: list[np.ndarray]  # of each grouping
     placing: Placing
+
+
+class Widened(NamedTuple):
+    """A counter that the last rows needed, and so is tried first on the next."""
+
+    counter: Counter
+    # The upper half of each widened encoding, among all codes. If one goes unused, it is too wide.
+    upper_halves: list[tuple[int, int]]
 
 
 @dataclass(slots=True, eq=False)
@@ -50,7 +60,16 @@ class Plan:
     origin: Origin | None
     backend: Backend
     counters: Memo[Counter] = field(default_factory=Memo)
+    widened: Memo[Widened] = field(default_factory=Memo)
     namings: Memo[Naming] = field(default_factory=Memo)
+    # The shape of each prediction's first run, and a quick way to fill it in.
+    first_runs_shape: Shape = field(init=False)
+    pack_fields: Callable[..., bytes] = field(init=False)
+
+    def __post_init__(self) -> None:
+        entries, predictions = len(self.run_columns), len(self.predictions)
+        self.first_runs_shape = predictions, entries // predictions, FIELDS
+        self.pack_fields = Struct(f"{entries * FIELDS}q").pack
 
 
 _PLANS: Memo[Plan] = Memo()

@@ -14,7 +14,10 @@ from fastmetrics.inputs.column import Column
 
 
 def check_row_order(columns: Sequence[Column]) -> None:
-    indexed = [column for column in columns if column.index is not None]
+    indexed = []
+    for column in columns:
+        if column.index is not None:
+            indexed.append(column)
     if len(indexed) < 2:
         return
     indexes = [column.index for column in indexed]

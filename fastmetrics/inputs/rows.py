@@ -25,6 +25,8 @@ from fastmetrics.labels.values import canonical, label_array
 from fastmetrics.runtime.arrays import Array, Shape, address, namespace, widen_bfloat
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 
+_INT64 = np.dtype(np.int64)
+
 
 class Partition(NamedTuple):
     """Which piece of a Dask collection some rows are."""
@@ -80,11 +82,11 @@ class Rows:
 
     def runs(self) -> np.ndarray:
         """Describe the rows to a back end by address, so that no shape or stride needs a copy."""
-        plan, fields = self.plan, list[int]()
+        plan, fields = self.plan, []
         for position, decoder in plan.run_columns:
             values = self.columns[position].values
-            fields += address(values), values.strides[-1], decoder
-        runs = np.array(fields, np.int64).reshape(len(plan.predictions), -1, 3)
+            fields += [address(values), values.strides[-1], decoder]
+        runs = np.ndarray(plan.first_runs_shape, _INT64, plan.pack_fields(*fields))
         return self._spread(runs) if self.run_shape else runs
 
     def _spread(self, first_runs: np.ndarray) -> np.ndarray:

@@ -41,19 +41,29 @@ def read_cupy(data: Any, argument: str) -> Column:
 
 
 def read_torch(data: Any, argument: str) -> Column:
-    torch = sys.modules["torch"]
-    bfloat = data.dtype is torch.bfloat16
-    if bfloat:
-        data = data.detach().resolve_neg().view(torch.int16)
-    if data.is_cuda:
-        origin = Origin("torch", data.device.index, data.device)
-        return _from_gpu(data.detach(), argument, origin, bfloat)
     if not data.is_cpu:
-        raise TypeError(f"{argument} is on {data.device}, which has no back end; pass .cpu().")
-    values = data.numpy(force=True)
-    column = Column(values.view("V2"), argument) if bfloat else read_numpy(values, argument)
+        return _read_device_tensor(data.detach(), argument)
+    try:
+        column = read_numpy(data.numpy(), argument)
+    except (TypeError, RuntimeError):  # it has a gradient or a sign bit, or is bfloat16
+        plain, bfloat = _without_bfloat(data.detach().resolve_neg())
+        values = plain.numpy()
+        column = Column(values.view("V2"), argument) if bfloat else read_numpy(values, argument)
     column.origin = _TORCH_ON_HOST
     return column
+
+
+def _without_bfloat(tensor: Any) -> tuple[Any, bool]:
+    torch = sys.modules["torch"]
+    bfloat = tensor.dtype is torch.bfloat16
+    return tensor.view(torch.int16) if bfloat else tensor, bfloat
+
+
+def _read_device_tensor(data: Any, argument: str) -> Column:
+    if not data.is_cuda:
+        raise TypeError(f"{argument} is on {data.device}, which has no back end; pass .cpu().")
+    plain, bfloat = _without_bfloat(data)
+    return _from_gpu(plain, argument, Origin("torch", data.device.index, data.device), bfloat)
 
 
 def read_jax(data: Any, argument: str) -> Column:

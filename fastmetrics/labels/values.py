@@ -156,7 +156,7 @@ def join(arrays: Sequence[np.ndarray]) -> np.ndarray:
 def sorted_distinct(labels: np.ndarray, argument: str, last: Any = None) -> np.ndarray:
     """Sort labels of one kind. ``last``, the ignored label, may be of another."""
     if labels.dtype != object:
-        if (labels[1:] > labels[:-1]).all():
+        if not np.count_nonzero(labels[1:] <= labels[:-1]):
             return labels
         ordered = np.sort(labels)
         return ordered[run_starts(ordered)]

@@ -25,13 +25,14 @@ class Distance:
 
     def __call__(self, true: Array, predicted: Array) -> Array:
         grades = namespace(true).asarray(self.grades)
-        difference = grades[true] - grades[predicted]
-        return difference * difference if self.squared else abs(difference)
+        return self._of(grades[true] - grades[predicted])
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        classes = np.arange(self.grades.size)
-        return self(classes[:, None], classes)
+        return self._of(self.grades[:, None] - self.grades)
+
+    def _of(self, difference: Array) -> Array:
+        return difference * difference if self.squared else abs(difference)
 
 
 class Scale:
@@ -133,7 +134,9 @@ def _far_from_the_rest(grades: np.ndarray) -> np.ndarray:
     """Flag the ascending grades that lie twice its width beyond the largest unbroken stretch."""
     if grades.size < 3 or grades[-1] - grades[0] <= _WIDE_GAP:
         return np.zeros(grades.size, bool)
-    gaps = np.diff(grades)
+    gaps = grades[1:] - grades[:-1]
+    if gaps.max() <= _WIDE_GAP * gaps.min():
+        return np.zeros(grades.size, bool)
     usual_gap = np.sort(gaps)[(gaps.size - 1) // 2]
     edges = np.concatenate([[0], np.flatnonzero(gaps > _WIDE_GAP * usual_gap) + 1, [grades.size]])
     core = np.argmax(np.diff(edges))

@@ -8,8 +8,11 @@ from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 
+import numpy as np
+
 _NAN_IS_EXPECTED = ContextVar("nan_is_expected", default=False)
-_PACKAGE = str(Path(__file__).parents[1])
+# NumPy's decorators put frames of their own between ours.
+_NOT_THE_USERS = str(Path(__file__).parents[1]), str(Path(np.__file__).parent)
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -31,6 +34,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

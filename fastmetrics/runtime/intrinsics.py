@@ -98,14 +98,14 @@ def prefetch(_: Any, address: Any) -> Any:
 
 
 @intrinsic
-def equal_bytes(_: Any, address: Any, value: Any) -> Any:
-    """Pack a word with one bit for each of 64 bytes: whether it equals the value."""
+def gather_bit(_: Any, address: Any, mask: Any) -> Any:
+    """Pack a word with one bit for each of 64 bytes: whether it shares any bit with the mask."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         values = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=1)
-        wanted = _splat(builder, builder.trunc(arguments[1], vector.element))
-        return builder.bitcast(builder.icmp_unsigned("==", values, wanted), _I64)
+        masked = builder.and_(values, splat(builder, builder.trunc(arguments[1], vector.element)))
+        return builder.bitcast(builder.icmp_unsigned("!=", masked, vector(None)), _I64)
 
     return types.int64(types.int64, types.int64), generate
 
@@ -139,7 +139,7 @@ def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: A
             unit = builder.zext(load(arguments[2], ir.IntType(16), loop.index), _I64)
             drawn = load(arguments[1], row, unit)
             if weighted:
-                weight = _splat(builder, load(arguments[3], floats.element, loop.index))
+                weight = splat(builder, load(arguments[3], floats.element, loop.index))
                 terms = builder.fmul(builder.uitofp(drawn, floats), weight, flags=["contract"])
                 builder.store(builder.fadd(builder.load(sums), terms, flags=["contract"]), sums)
             else:
@@ -155,6 +155,6 @@ def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: A
     ), generate
 
 
-def _splat(builder: Any, value: Any) -> Any:
+def splat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))

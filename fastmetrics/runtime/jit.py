@@ -18,6 +18,7 @@ Compiled = TypeVar("Compiled")
 
 # Numba notices a change in a kernel's own file only, and kernels inline code from these too.
 _INLINED = (
+    "runtime/bitsets.py",
     "runtime/intrinsics.py",
     "runtime/limits.py",
     "backends/protocol.py",

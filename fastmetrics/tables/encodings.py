@@ -25,7 +25,14 @@ _DENSE_BINS = 1 << 24
 def make_job(
     plan: Plan, encodings: Sequence[Encoding], tables: int, samples: int, margins_suffice: bool
 ) -> Job:
-    dense = Job(plan.decoders, tuple(encodings), plan.omit, tables, samples, "dense")
+    declared = np.zeros(sum(encoding.size for encoding in encodings), bool)
+    classes, keys = encodings[-1], plan.spaces[-1].declared
+    if keys is not None:
+        codes = np.flatnonzero(np.isin(classes.keys_of(np.arange(classes.span)), keys))
+        declared[-classes.size :][codes] = classes.keys_of(codes) != classes.ignored
+    dense = Job(
+        plan.decoders, tuple(encodings), plan.omit, tables, samples, "dense", declared.tobytes()
+    )
     margins_fit = margins_suffice and tables * encodings[-1].size <= MAX_TABLES_BY_CLASSES
     if margins_fit and (not fits_dense(dense) or plan.backend.prefers_margins(dense)):
         return replace(dense, layout="margins")

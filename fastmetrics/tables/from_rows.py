@@ -1,6 +1,7 @@
 """Turn rows into a labelled table."""
 
 from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from fastmetrics.tables.table import Table
 
 def count_table(rows: Rows, margins_suffice: bool = False) -> Table:
     """Count one table for each batch entry. Each grouping adds an axis, which the first names."""
-    rows, counter, raw = count_codes(rows, margins_suffice)
-    return _table(rows, raw, _naming(rows, counter.job, raw))
+    rows, counter, raw, flags = count_codes(rows, margins_suffice)
+    naming = rows.plan.namings.get((counter.job, flags)) or _name(rows, counter.job, flags)
+    return _table(rows, raw, naming)
 
 
 class Counted(NamedTuple):
@@ -32,8 +34,9 @@ class Counted(NamedTuple):
 
 
 def count_for_reuse(rows: Rows) -> Counted:
-    rows, counter, raw = count_codes(rows, margins_suffice=False)
-    naming = _naming(rows, counter.job, raw)
+    rows, counter, raw, _ = count_codes(rows, margins_suffice=False)
+    flags = occurring(raw, bytes(len(counter.job.declared)))
+    naming = rows.plan.namings.get((counter.job, flags)) or _name(rows, counter.job, flags)
     places = np.split(naming.placing.places, raw.codes.cumsum()[:-1])
     return Counted(_table(rows, raw, naming), rows, counter, places)
 
@@ -57,21 +60,20 @@ def count_partition(rows: Rows) -> Table:
 def _table(rows: Rows, raw: RawCounts, naming: Naming) -> Table:
     counts = placed(raw, naming.placing, rows.batch)
     groups = naming.groups[0] if naming.groups else None
-    return Table(counts, naming.classes, rows.models, groups, rows.samples, rows.plan.origin)
-
-
-def _naming(rows: Rows, job: Job, raw: RawCounts) -> Naming:
-    flags, known = occurring(raw, job.codes), rows.plan.namings
-    return known.get((job, flags)) or known.keep((job, flags), _name(rows, job, flags), job.codes)
+    return Table(
+        counts, naming.classes, rows.models, groups, prod(rows.sample_shape), rows.plan.origin
+    )
 
 
 def _name(rows: Rows, job: Job, flags: bytes) -> Naming:
     """Label the codes that occur, and put them in order."""
     plan, all_used = rows.plan, np.frombuffer(flags, bool)
-    places, start = np.full(job.codes, -1), 0
+    places, start = np.empty(len(flags), np.int64), 0
+    places.fill(-1)
     groups, keeps_order = [], True
     for position, (encoding, space) in enumerate(zip(job.encodings, plan.spaces, strict=True)):
-        (used,) = all_used[start : start + encoding.size].nonzero()
+        stop = start + encoding.size
+        (used,) = all_used[start:stop].nonzero()
         keys = encoding.keys_of(used)
         found = space.labels(keys)
         if position < plan.truth:
@@ -82,10 +84,10 @@ def _name(rows: Rows, job: Job, flags: bytes) -> Naming:
             labels = classes.labels
         own_places = np.arange(used.size) if labels is found else positions(found, labels)
         keeps_order &= labels is found or bool((own_places[1:] > own_places[:-1]).all())
-        places[start:][used] = own_places
-        start += encoding.size
+        places[start:stop][used], start = own_places, stop
     shape = (*map(len, groups), labels.size)
-    return Naming(classes, groups, Placing(places, shape, np.array(shape), keeps_order))
+    naming = Naming(classes, groups, Placing(places, shape, np.array(shape), keeps_order))
+    return plan.namings.keep((job, flags), naming, len(flags))
 
 
 def _classes(plan: Plan, found: np.ndarray, keys: np.ndarray) -> Classes:

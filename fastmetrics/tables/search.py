@@ -8,8 +8,8 @@ import numpy as np
 
 from fastmetrics.backends.protocol import Counter, Encoding, Fault, Miss
 from fastmetrics.counts.layouts import check_margins_size
-from fastmetrics.counts.raw import RawCounts
-from fastmetrics.inputs.plans import Plan, coded
+from fastmetrics.counts.raw import RawCounts, occurring
+from fastmetrics.inputs.plans import Plan, Widened, coded
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
@@ -25,30 +25,57 @@ from fastmetrics.tables.encodings import (
     windows_after,
 )
 
-# A first guess, one from a sample, and one from every row. More are needed only if rows change.
-_ATTEMPTS = 5
+# After a guess from a sample and one from every row, only changing rows can cause a miss.
+_MOST_MISSES = 4
+_INDEX_WORDS = 1 << 13
 # The number of tables, a power of two for the rows of each, and whether margins suffice.
 Workload = tuple[int, int, bool]
 
 
-def count_codes(rows: Rows, margins_suffice: bool) -> tuple[Rows, Counter, RawCounts]:
-    """Return the rows as they were finally keyed, the counter that suited them, and its counts."""
+def count_codes(rows: Rows, margins_suffice: bool) -> tuple[Rows, Counter, RawCounts, bytes]:
+    """Return the rows as finally keyed, their counter, its counts, and which codes occur."""
     plan, runs, length = rows.plan, rows.runs(), rows.sample_shape[-1]
     workload = prod(rows.batch), 1 << prod(rows.sample_shape).bit_length() >> 1, margins_suffice
-    counter = plan.counters.get(workload) or _first_counter(plan, workload)
-    for attempt in range(_ATTEMPTS):
-        outcome = counter.count(runs, length, attempt > 0)
-        if isinstance(outcome, RawCounts):
-            return rows, counter, outcome
+    first = plan.counters.get(workload) or _first_counter(plan, workload)
+    widened = plan.widened.get(workload)
+    counter, misses = first if widened is None else widened.counter, 0
+    while not isinstance(outcome := counter.count(runs, length, misses > 0), RawCounts):
         if outcome.fault is not None:
             return count_codes(_mended(rows, outcome.fault), margins_suffice)
-        counter = _next_counter(rows, workload, counter, outcome, attempt > 0)
-    raise RuntimeError("The input kept changing while it was being counted.")
+        if misses == _MOST_MISSES:
+            raise RuntimeError("The input kept changing while it was being counted.")
+        counter, misses = _next_counter(rows, workload, counter, outcome, misses > 0), misses + 1
+    flags = occurring(outcome, counter.job.declared)
+    if misses:
+        _remember(plan, workload, first, counter)
+    elif widened is not None:
+        for start, stop in widened.upper_halves:
+            if flags.find(1, start, stop) < 0:
+                plan.widened.pop(workload, None)
+    return rows, counter, outcome, flags
 
 
 def _first_counter(plan: Plan, workload: Workload) -> Counter:
-    counter = _counter(plan, workload, first_encodings(plan, *workload))
-    return plan.counters.keep(workload, _checked(counter), counter.job.encodings[-1].span)
+    counter = _checked(_counter(plan, workload, first_encodings(plan, *workload)))
+    return plan.counters.keep(workload, counter, _size(counter))
+
+
+def _remember(plan: Plan, workload: Workload, first: Counter, last: Counter) -> None:
+    """Sums of weights are left out, since their last digit must not depend on earlier calls."""
+    upper_halves, start = [], 0
+    for guessed, needed in zip(first.job.encodings, last.job.encodings, strict=True):
+        if needed.span > guessed.span or needed.listed is not None:
+            upper_halves.append((start + needed.span // 2, start + needed.span))
+        start += needed.size
+    plan.widened.pop(workload, None)
+    if not last.job.weighted:
+        plan.widened.keep(workload, Widened(last, upper_halves), _size(last))
+
+
+def _size(counter: Counter) -> int:
+    """Roughly, the words that a counter holds. A list's index takes more than its keys do."""
+    lists = [e.listed for e in counter.job.encodings if e.listed is not None]
+    return len(counter.job.declared) // 8 + sum(8 * keys.size + _INDEX_WORDS for keys in lists)
 
 
 def _next_counter(
@@ -74,9 +101,7 @@ def _counter(plan: Plan, workload: Workload, encodings: Sequence[Encoding]) -> C
     counter = plan.counters.get(key)
     if counter is None:
         counter = plan.backend.prepare(make_job(plan, encodings, *workload))
-        listed = [e.listed for e in encodings if e.listed is not None]
-        # A list's index takes more room than its keys do.
-        plan.counters.keep(key, counter, sum(16 * keys.size + 4096 for keys in listed))
+        plan.counters.keep(key, counter, _size(counter))
     return counter
 
 
@@ -92,7 +117,7 @@ def _mended(rows: Rows, fault: Fault) -> Rows:
     """Explain a value that kernels cannot count, or key the rows so that they can."""
     plan = rows.plan
     prediction, within = divmod(fault.run, prod(rows.run_shape))
-    width = len(plan.run_columns) // len(plan.predictions)
+    _, width, _ = plan.first_runs_shape
     position, _ = plan.run_columns[prediction * width + fault.column]
     column = rows.columns[position]
     with plan.backend.activate():

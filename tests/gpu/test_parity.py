@@ -199,7 +199,7 @@ def test_names_are_checked_against_the_real_cupy(cupy, emulated):
 
 def pretend_on_gpu(torch, array):
     class OnGpu(torch.Tensor):
-        is_cuda, device = True, torch.device("cuda", 0)
+        is_cuda, is_cpu, device = True, False, torch.device("cuda", 0)
 
         def numpy(self):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")

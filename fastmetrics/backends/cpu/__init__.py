@@ -4,12 +4,13 @@ from contextlib import AbstractContextManager, nullcontext
 from math import isqrt
 
 from fastmetrics.backends.cpu import draw_kernels
-from fastmetrics.backends.cpu.bit_masks import most_values, suits_masks
+from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
 from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
 from fastmetrics.backends.protocol import Counter, Job
 from fastmetrics.runtime.arrays import Array, to_host
 
 _USUAL_CLASSES = 32
+_CACHED_BINS = 1 << 16
 _CHEAP_BINS = 1 << 11  # so few are cleared and searched in about a microsecond
 
 
@@ -30,8 +31,8 @@ class CpuBackend:
         return max(min(isqrt(bins), _USUAL_CLASSES), 2)
 
     def prefers_margins(self, job: Job) -> bool:
-        few_bytes = suits_masks(job) and job.encodings[-1].span <= most_values("margins")
-        return few_bytes or job.cells > job.samples
+        few_bytes = suits_masks(job) and job.encodings[-1].span <= most_classes("margins")
+        return few_bytes or job.cells > min(job.samples, max(_CACHED_BINS, job.samples // 32))
 
     def prepare(self, job: Job) -> Counter:
         return SortCounter(job) if job.layout == "sparse" else BinCounter(job)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmetrics.backends.cpu import row_kernels
-from fastmetrics.backends.cpu.bit_masks import most_values, suits_masks
+from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
 from fastmetrics.backends.cpu.row_kernels import FINISHED, counting_kernel, folding_kernel
 from fastmetrics.backends.cpu.survey import ROWS_PER_STEP, CpuMiss
 from fastmetrics.backends.cpu.tiles import TILE, job_tables
@@ -21,7 +21,8 @@ _ROWS_PER_PART = 1 << 21  # threads take parts of about this size, so that none 
 _MOST_PARTS_PER_THREAD = 8
 _ROWS_PER_SORT = 1 << 18
 _PRIVATE_BINS = 1 << 24  # in all the threads' copies of the tables together
-_SLOTS, _MOST_BINS_WITH_SLOTS, _ROWS_PER_BIN_WITH_SLOTS = 4, 1 << 14, 4
+_MOST_BINS_WITH_SLOTS = 1 << 14
+_GAP = 32  # bins between two threads' copies, so that they share no cache line
 _BAND_ROWS = 1 << 16  # of all models together
 _NO_WEIGHTS = np.empty(0)
 
@@ -43,9 +44,9 @@ class _Counter:
         wanted = rows // self._rows_per_thread
         return 1 if wanted < 2 else min(wanted, thread_count())
 
-    def _miss(self, runs: np.ndarray, length: int, stopped: _Stopped, thorough: bool) -> Miss:
+    def _miss(self, runs: np.ndarray, length: int, failed_at: int, thorough: bool) -> Miss:
         arguments = runs, self._decoders, self._encodings, length
-        return CpuMiss(self.job, arguments, stopped.args[0], thorough)
+        return CpuMiss(self.job, arguments, failed_at, thorough)
 
     def encode(self, runs: np.ndarray, length: int) -> np.ndarray:
         out = np.empty(len(runs) * length, np.int64)
@@ -70,29 +71,50 @@ class BinCounter(_Counter):
     def __init__(self, job: Job) -> None:
         by_masks, classes = suits_masks(job), job.encodings[-1]
         super().__init__(job, ROWS_PER_THREAD * (_MASKS_SPEEDUP if by_masks else 1))
-        drops_rows = classes.ignored is not None or job.omit
-        plain = len(job.by_column) == 2 and classes.listed is None and not drops_rows
-        most_masks = most_values(job.layout) if by_masks else 0
-        self._kernel = counting_kernel(plain, job.weighted, job.layout == "margins", most_masks)
+        omits = job.omit and any(
+            decoder.can_be_missing for decoder in job.decoders if not decoder.for_weights
+        )
+        is_pair = len(job.by_column) == 2 and classes.listed is None and not omits
+        most_masks = most_classes(job.layout) if by_masks else 0
+        ignores, margins = classes.ignored is not None, job.layout == "margins"
+        self._kernel = counting_kernel(
+            is_pair, is_pair and ignores, job.weighted, margins, most_masks
+        )
         self._bins, self._dtype = job.bins, np.dtype(np.float64 if job.weighted else np.int64)
-        has_slots = job.bins <= min(_MOST_BINS_WITH_SLOTS, job.samples // _ROWS_PER_BIN_WITH_SLOTS)
-        self._slots = (_SLOTS if has_slots else 1) * (2 if job.weighted else 1)
-        self._size = job.tables * job.bins * self._slots
+        self._slots = _slots_for(job) * (2 if job.weighted else 1)
+        self._total_bins = job.tables * job.bins
+        self._size = self._total_bins * self._slots
 
     def count(self, runs: np.ndarray, length: int, thorough: bool) -> RawCounts | Miss:
+        rows = len(runs) * length
+        if rows < 2 * self._rows_per_thread:  # a single step, which needs no schedule
+            counted = np.zeros(self._size, self._dtype)
+            failed_at = self._kernel(
+                runs, self._decoders, self._encodings, length, length, 0, rows, counted,
+                self._bins, self._slots,
+            )  # fmt: skip
+        else:
+            counted, failed_at = self._count_in_parts(runs, length)
+        if failed_at != FINISHED:
+            return self._miss(runs, length, failed_at, thorough)
+        if counted.size > self._total_bins:
+            copies, counted = counted, np.zeros(self._total_bins, self._dtype)
+            folding_kernel(self._dtype)(copies, self._size + _GAP, self._slots, counted)
+        return RawCounts(self.job.layout, self._codes, counted)
+
+    def _count_in_parts(self, runs: np.ndarray, length: int) -> tuple[np.ndarray, int]:
         band, positions, part_size, threads, copies = self._division(runs, length)
-        size, slots = self._size, self._slots
-        counted = np.zeros(copies * size, self._dtype)
+        counted = np.zeros(copies * (self._size + _GAP) - _GAP, self._dtype)
 
         def work(part_start: int, worker: int) -> Iterator[None]:
             # A copy for each part, and not each worker, fixes the order in which weights add up.
-            copy = (part_start // part_size if counted.dtype.kind == "f" else worker) % copies
-            out = counted if copies == 1 else counted[copy * size : (copy + 1) * size]
+            copy = (part_start // part_size if self.job.weighted else worker) % copies
+            out = counted[copy * (self._size + _GAP) :][: self._size]
             part_stop = min(part_start + part_size, positions)
             for start in range(part_start, part_stop, ROWS_PER_STEP):
                 failed_at = self._kernel(
                     runs, self._decoders, self._encodings, length, band, start,
-                    min(start + ROWS_PER_STEP, part_stop), out, self._bins, slots,
+                    min(start + ROWS_PER_STEP, part_stop), out, self._bins, self._slots,
                 )  # fmt: skip
                 if failed_at != FINISHED:
                     raise _Stopped(failed_at)
@@ -101,17 +123,13 @@ class BinCounter(_Counter):
         try:
             run_tasks(work, range(0, positions, part_size), threads)
         except _Stopped as stopped:
-            return self._miss(runs, length, stopped, thorough)
-        if copies == slots == 1:
-            return RawCounts(self.job.layout, self._codes, counted)
-        totals = np.zeros(size // slots, self._dtype)
-        folding_kernel(self._dtype)(counted.reshape(copies, size), slots, totals)
-        return RawCounts(self.job.layout, self._codes, totals)
+            return counted, stopped.args[0]
+        return counted, FINISHED
 
     def _division(self, runs: np.ndarray, length: int) -> tuple[int, int, int, int, int]:
         """Return the band, the positions in all and in a part, the threads and the copies."""
         run_count, tables = len(runs), self.job.tables
-        band, rows = length or 1, run_count * length
+        band, rows = length, run_count * length
         threads = copies = parts = self._threads(rows)
         if threads > 1:
             affordable = max(min(_PRIVATE_BINS, rows // 8) // self._size, 1)
@@ -127,7 +145,13 @@ class BinCounter(_Counter):
         if run_count > 1 and abs(runs[0, self.job.truth + 1, STRIDE]) > 8:
             band = min(band, max(2 * TILE, _BAND_ROWS // run_count))
             rows = run_count * band * -(-length // band)
-        return band, rows, -(-rows // parts) or 1, threads, copies
+        return band, rows, -(-rows // parts), threads, copies
+
+
+def _slots_for(job: Job) -> int:
+    """Slots must be cleared and added up, so they pay only if each bin gets enough rows."""
+    rows_per_bin = job.samples // job.bins if job.bins <= _MOST_BINS_WITH_SLOTS else 0
+    return 4 if rows_per_bin >= 32 else 2 if rows_per_bin >= 4 else 1
 
 
 class SortCounter(_Counter):
@@ -161,7 +185,7 @@ class SortCounter(_Counter):
         try:
             run_tasks(work, range(0, max(rows, 1), step), threads)
         except _Stopped as stopped:
-            return self._miss(runs, length, stopped, thorough)
+            return self._miss(runs, length, stopped.args[0], thorough)
         cells, totals = _merged(piles)
         return RawCounts("sparse", self._codes, totals, cells)
 

@@ -11,7 +11,6 @@ import numpy as np
 from numba import boolean, float64, int64, uint32, uint64
 
 from fastmetrics.backends.cpu.bit_masks import (
-    MASK_ROWS,
     MASK_SPACE_WORDS,
     clear_space,
     count_masks,
@@ -19,12 +18,14 @@ from fastmetrics.backends.cpu.bit_masks import (
 from fastmetrics.backends.cpu.tiles import (
     CELLS,
     CODES,
+    IGNORED,
     JOB_TYPES,
     KEPT,
     KEYS,
     LOW,
     SCRATCH_WORDS,
     SIZE,
+    SPAN,
     STATES,
     TILE,
     UNSEEN,
@@ -32,11 +33,14 @@ from fastmetrics.backends.cpu.tiles import (
     encode_column,
     encode_tile,
     inlined,
+    is_valid,
     load_keys,
     load_weights,
     locate,
+    with_trace,
 )
 from fastmetrics.backends.protocol import ADDRESS, STRIDE
+from fastmetrics.runtime.bitsets import SET_ROWS
 from fastmetrics.runtime.intrinsics import array_at, prefetch, stack_words
 from fastmetrics.runtime.jit import Kernel, compile_kernel, kernel, unchecked, writes
 
@@ -46,12 +50,14 @@ _TWO_TILES = 2 * TILE
 
 
 @cache
-def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int) -> Kernel:
+def counting_kernel(
+    is_pair: bool, ignores: bool, weighted: bool, margins: bool, most_masks: int
+) -> Kernel:
     """Compile the kernel that adds rows to ``out``, which is flat (tables, bins, slots).
 
     Neighbouring rows add to different slots of a bin, so that skewed data does not wait on one
     counter. Under weights, every second slot keeps the rounding error of the one before.
-    A plain job has one truth and one prediction in a window, and no row to drop.
+    A pair is one truth and one prediction in a window, with nothing to omit; it may ignore a key.
     """
 
     def count(
@@ -71,7 +77,7 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
             table = out[run // runs_per_table * bins * slots :][: bins * slots]
             if most_masks and runs[run, 0, STRIDE] == runs[run, 1, STRIDE] == 1:
                 while tries_masks and last_row - row >= 64:
-                    words = min(MASK_ROWS, last_row - row) >> 6
+                    words = min(SET_ROWS, last_row - row) >> 6
                     tries_masks = count_masks(
                         runs, decoders, encodings, run, row, words, margins, most_masks, scratch,
                         mask_space, table, slots,
@@ -80,8 +86,8 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
             for first in range(row, last_row, TILE):
                 n = min(TILE, last_row - first)
                 if weighted:
-                    load_weights(runs, decoders, run, first, n, scratch + WEIGHTS)
-                given = array_at(scratch + WEIGHTS, n, float64)
+                    weights_at = load_weights(runs, decoders, run, first, n, scratch + WEIGHTS)
+                    given = array_at(weights_at, n, float64)
                 step, spread = uint32(slots), uint32(slots - (2 if weighted else 1))
 
                 def place(entry: int, i: int, bin_: int, counts: bool) -> int:
@@ -89,7 +95,7 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
                     bin_ = uint32(bin_) if counts else uint32(bins - 1)
                     places[entry] = uint32(bin_) * step + (uint32(i) & spread)
                     if weighted:
-                        weights[entry] = given[i] if counts else 0.0
+                        weights[entry] = with_trace(given[i]) if counts else 0.0
                     return int64(not counts)
 
                 def place_margins(i: int, true: int, predicted: int, kept: bool) -> int:
@@ -98,20 +104,27 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
                     return surplus + place(TILE + i, i, 3 * predicted + 2, kept & wrong)
 
                 failed, surplus = False, 0
-                if plain:
+                if is_pair:
                     truth_at = load_keys(runs, decoders, run, 0, first, n, scratch + KEYS)
                     guess_at = load_keys(runs, decoders, run, 1, first, n, scratch + CODES)
                     truth, guess = array_at(truth_at, n, int64), array_at(guess_at, n, int64)
-                    low, size = uint64(encodings[0, LOW]), uint64(encodings[0, SIZE])
+                    low, span = uint64(encodings[0, LOW]), uint64(encodings[0, SPAN])
+                    size, ignored = uint32(encodings[0, SIZE]), encodings[0, IGNORED]
                     for i in range(n):
-                        true, predicted = uint64(truth[i]) - low, uint64(guess[i]) - low
-                        failed |= (true >= size) | (predicted >= size)
+                        true_key, predicted_key = truth[i], guess[i]
+                        true, predicted = uint64(true_key) - low, uint64(predicted_key) - low
+                        kept, has_codes = True, (true < span) & (predicted < span)
+                        if ignores:
+                            kept = true_key != ignored
+                            has_codes |= (true < span) & (predicted_key == ignored)
+                            predicted = span if predicted_key == ignored else predicted
+                        failed |= kept & (not has_codes)
                         if margins:
-                            surplus += place_margins(i, int64(true), int64(predicted), True)
+                            surplus += place_margins(i, int64(true), int64(predicted), kept)
                         else:
-                            place(i, i, uint32(true) * uint32(size) + uint32(predicted), True)
+                            surplus += place(i, i, uint32(true) * size + uint32(predicted), kept)
                         if weighted:
-                            failed |= given[i] < 0.0
+                            failed |= kept & (not is_valid(given[i]))
                 else:
                     cells = array_at(scratch + CELLS, n, int64)
                     states = array_at(scratch + STATES, n, int64)
@@ -128,7 +141,7 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
                         else:
                             surplus += place(i, i, cell, kept)
                         if weighted:
-                            failed |= kept & (given[i] < 0.0)
+                            failed |= kept & (not is_valid(given[i]))
                 if failed:
                     return run * length + first
 
@@ -154,9 +167,9 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
                     start = 8 * eighth
                     prefetch(ahead[0][0] + start * ahead[0][1])
                     prefetch(ahead[1][0] + start * ahead[1][1])
-                    if weighted or not plain:
+                    if weighted or not is_pair:
                         prefetch(ahead[2][0] + start * ahead[2][1])
-                    if not plain:
+                    if not is_pair:
                         prefetch(ahead[3][0] + start * ahead[3][1])
                     for i in range(8):
                         scatter(start + i)
@@ -172,7 +185,7 @@ def counting_kernel(plain: bool, weighted: bool, margins: bool, most_masks: int)
 
     out = writes(float64 if weighted else int64)
     signature = (*JOB_TYPES, int64, int64, int64, int64, out, int64, int64)
-    variant = f"{plain:d}{weighted:d}{margins:d}_{most_masks}"
+    variant = f"{is_pair:d}{ignores:d}{weighted:d}{margins:d}_{most_masks}"
     return unchecked(compile_kernel(count, signature, variant))
 
 
@@ -184,24 +197,30 @@ def _next_tile(runs: np.ndarray, run: int, column: int, row: int) -> tuple[int, 
 
 @cache
 def folding_kernel(dtype: np.dtype) -> Kernel:
-    def fold(counted: np.ndarray, slots: int, out: np.ndarray) -> None:
-        """Total the slots of every copy of each bin; ``counted`` is (copies, bins x slots)."""
-        for copy in range(counted.shape[0]):
-            own = counted[copy]
-            if slots == 4:  # a constant lets this loop use vectors
+    def fold(counted: np.ndarray, pitch: int, slots: int, out: np.ndarray) -> None:
+        """Total the slots of each bin, over copies of the tables that start a pitch apart."""
+        for start in range(0, counted.size, pitch):
+            own = counted[start:]
+
+            def add_slots(count: int) -> None:
                 for bin_ in range(out.size):
-                    first = uint64(4 * bin_)
-                    pair = own[first] + own[first + uint64(1)]
-                    out[bin_] += pair + (own[first + uint64(2)] + own[first + uint64(3)])
-            else:
-                for bin_ in range(out.size):
-                    total = own[uint64(bin_ * slots)]
-                    for slot in range(1, slots):
-                        total += own[uint64(bin_ * slots + slot)]
+                    total = own[uint64(bin_ * count)]
+                    for slot in range(1, count):
+                        total += own[uint64(bin_ * count + slot)]
                     out[bin_] += total
 
+            # A constant number of slots lets the loop use vectors.
+            if slots == 1:
+                add_slots(1)
+            elif slots == 2:
+                add_slots(2)
+            elif slots == 4:
+                add_slots(4)
+            else:
+                add_slots(8)
+
     item = numba.from_dtype(dtype)
-    return unchecked(compile_kernel(fold, (writes(item, 2), int64, writes(item)), dtype.name))
+    return unchecked(compile_kernel(fold, (writes(item), int64, int64, writes(item)), dtype.name))
 
 
 @kernel(*JOB_TYPES, int64, int64, int64, int64, boolean, writes(int64), writes(float64))
@@ -230,11 +249,11 @@ def encode(
                 failed |= states[i] == UNSEEN
                 target[i] = cells[i] if states[i] == KEPT else -1
             if out_weights.size:
-                load_weights(runs, decoders, run, row, n, scratch + WEIGHTS)
-                weights, filled = array_at(scratch + WEIGHTS, n, float64), written
+                weights_at = load_weights(runs, decoders, run, row, n, scratch + WEIGHTS)
+                weights, filled = array_at(weights_at, n, float64), written
                 for i in range(n):
-                    failed |= (states[i] == KEPT) & (weights[i] < 0.0)
-                    out_weights[uint64(filled)] = weights[i]
+                    failed |= (states[i] == KEPT) & (not is_valid(weights[i]))
+                    out_weights[uint64(filled)] = with_trace(weights[i])
                     filled += states[i] == KEPT
             if failed:
                 return run * length + row, written

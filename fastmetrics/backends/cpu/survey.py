@@ -21,6 +21,7 @@ from fastmetrics.backends.cpu.tiles import (
     UNSEEN,
     WEIGHTS,
     encode_tile,
+    is_valid,
     load_keys,
     load_weights,
     locate,
@@ -121,10 +122,10 @@ def _find_extremes(
                     if states[i] == UNSEEN and hopeless and not has_code:
                         fault = min(fault, i * columns + column)
         if columns > encodings.shape[0]:
-            load_weights(runs, decoders, run, row, n, scratch + WEIGHTS)
-            weights = array_at(scratch + WEIGHTS, n, float64)
+            weights_at = load_weights(runs, decoders, run, row, n, scratch + WEIGHTS)
+            weights = array_at(weights_at, n, float64)
             for i in range(n):
-                if weights[i] < 0.0 and not states[i] & DROPPED:
+                if not (is_valid(weights[i]) or states[i] & DROPPED):
                     fault = min(fault, i * columns + columns - 1)
         if fault < n * columns:
             return (run * length + row) * columns + fault

@@ -55,7 +55,7 @@ def job_tables(job: Job) -> tuple[np.ndarray, np.ndarray, list[np.ndarray | None
 
 
 def _decoder_fields(decoder: Decoder, omit: bool) -> tuple[int, ...]:
-    as_it_is = decoder.dtype == np.int64 and not decoder.for_weights
+    as_it_is = decoder.dtype == (np.float64 if decoder.for_weights else np.int64)
     loader = 0 if as_it_is else loader_address(decoder.dtype, decoder.for_weights)
     return loader, *_extent(decoder.lookup), omit and decoder.can_be_missing
 
@@ -111,16 +111,30 @@ def load_keys(
 @inlined
 def load_weights(
     runs: np.ndarray, decoders: np.ndarray, run: int, row: int, n: int, buffer: int
-) -> None:
-    """Load weights, with -1 in place of any that is negative, too large or not a number."""
+) -> int:
+    """Return the address of ``n`` float64 weights, as `load_keys` does for keys."""
     column = runs.shape[1] - 1
     stride, loader = runs[run, column, STRIDE], decoders[runs[run, column, DECODER], LOADER]
-    call_address(loader, runs[run, column, ADDRESS] + row * stride, stride, n, buffer)
-    weights = array_at(buffer, n, float64)
-    for i in range(n):
-        weight = weights[i]
-        valid = (weight >= 0.0) & (weight <= MAX_WEIGHT)
-        weights[i] = (weight if weight > TRACE_WEIGHT else TRACE_WEIGHT) if valid else -1.0
+    source = runs[run, column, ADDRESS] + row * stride
+    if loader:
+        call_address(loader, source, stride, n, buffer)
+    elif stride == 8 and source & 7 == 0:
+        return source
+    else:
+        weights = array_at(buffer, n, float64)
+        for i in range(n):
+            weights[i] = read(source, i * stride, float64)
+    return buffer
+
+
+@inlined
+def is_valid(weight: float) -> bool:
+    return (weight >= 0.0) & (weight <= MAX_WEIGHT)
+
+
+@inlined
+def with_trace(weight: float) -> float:
+    return weight if weight > TRACE_WEIGHT else TRACE_WEIGHT
 
 
 @inlined
@@ -155,6 +169,12 @@ def encode_column(
     span, ignored = encodings[column, SPAN], encodings[column, IGNORED]
     ignores, drops = encodings[column, SIZE] > span, encodings[column, DROPS_IGNORED] != 0
     omits, earlier = decoders[runs[run, column, DECODER], OMITS] != 0, -1 if radix else 0
+    if not (ignores or omits):
+        for i in range(n):
+            code = uint64(numbers[i]) - base
+            states[i] = (states[i] & earlier) | (KEPT if code < uint64(span) else UNSEEN)
+            cells[i] = cells[i] * radix + int64(code)
+        return
     for i in range(n):
         is_ignored, code = ignores & (keys[i] == ignored), uint64(numbers[i]) - base
         dropped = (is_ignored & drops) | (omits & (keys[i] == MISSING))
