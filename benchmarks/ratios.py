@@ -1,14 +1,13 @@
 """Print the table of ratios. Run: python -m benchmarks.ratios [WORD...] to choose jobs by name."""
 
-import os
-import sys
+import argparse
 
 from benchmarks import overheads  # noqa: F401 (it registers its jobs)
 from benchmarks.races import RACES
 from benchmarks.timing import duration, race, ratio
 
 
-def main(words):
+def main(words, seconds):
     print("| Job | Ours | Rival | Its time | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
     for name, prepare in RACES.items():
         if words and not any(word in name for word in words):
@@ -19,7 +18,7 @@ def main(words):
             print(f"| {name} | | skipped: {error} | | | |")
             continue
         here = [rival.call for rival in rivals if not rival.reports_time]
-        own, *times = race(ours, *here, seconds=float(os.environ.get("S", 4)))
+        own, *times = race(ours, *here, seconds=seconds)
         first = f"{name} | {duration(own)}"
         for rival in rivals:
             theirs = rival.call() if rival.reports_time else times.pop(0) * rival.scale
@@ -32,4 +31,7 @@ def main(words):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--seconds", type=float, default=4, help="to spend on each job")
+    main(**vars(parser.parse_args()))

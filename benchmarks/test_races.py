@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks import overheads  # noqa: F401 (it registers its jobs)
 from benchmarks.races import RACES
 
 

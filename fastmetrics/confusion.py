@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastmetrics.counts.margins import true_negatives
 from fastmetrics.display import plots
@@ -24,7 +25,7 @@ from fastmetrics.inputs.rows import Rows, read_rows
 from fastmetrics.inputs.sources import Source, reduced
 from fastmetrics.runtime.arrays import Array, read_only
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
+from fastmetrics.runtime.hints import ArrayLike, Axis, BatchIndex, CountArray, Label, NanPolicy
 from fastmetrics.tables.adding import Sum, add, add_all
 from fastmetrics.tables.dicts import table_from_dict, table_to_dict
 from fastmetrics.tables.from_counts import read_table
@@ -32,6 +33,10 @@ from fastmetrics.tables.from_rows import count_partition, count_table
 from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.picking import pick
 from fastmetrics.tables.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _ROW_OPTIONS = ("labels", "sample_weight", "ignore", "nan_policy", "axis", "by", "clusters")
 
@@ -58,7 +63,7 @@ class ConfusionMatrix(Displayed):
 
     __slots__ = ("_held",)
 
-    def __init__(self, counts: Any, labels: Any = None) -> None:
+    def __init__(self, counts: ArrayLike, labels: ArrayLike | None = None) -> None:
         self._held: Table | Sum = read_table(counts, labels)
 
     @property
@@ -69,32 +74,32 @@ class ConfusionMatrix(Displayed):
         return held
 
     @property
-    def counts(self) -> Any:
+    def counts(self) -> CountArray:
         """The cells, as (..., K, K): int64, or float64 under weights."""
         return self._deliver(self._table.counts.dense())
 
     @property
-    def tp(self) -> Any:
+    def tp(self) -> CountArray:
         """True positives of each class against the rest, as (..., K)."""
         return self._by_class(self._margins()[0])
 
     @property
-    def fn(self) -> Any:
+    def fn(self) -> CountArray:
         """False negatives, as (..., K)."""
         return self._by_class(self._margins()[1])
 
     @property
-    def fp(self) -> Any:
+    def fp(self) -> CountArray:
         """False positives, as (..., K)."""
         return self._by_class(self._margins()[2])
 
     @property
-    def tn(self) -> Any:
+    def tn(self) -> CountArray:
         """True negatives, as (..., K)."""
         return self._by_class(true_negatives(*self._margins()))
 
     @property
-    def n(self) -> Any:
+    def n(self) -> float | CountArray:
         """The number of rows, or their total weight, in each table."""
         return self._deliver(self._margins()[:2].sum((0, 1)))
 
@@ -123,23 +128,23 @@ class ConfusionMatrix(Displayed):
         counts = self._table.counts
         return counts.margins().astype(counts.dtype, copy=False)
 
-    def _by_class(self, values: Array) -> Any:
+    def _by_class(self, values: Array) -> Array:
         return self._deliver(np.moveaxis(values, 0, -1))
 
-    def _deliver(self, values: Array) -> Any:
+    def _deliver(self, values: Array) -> Array:
         return deliver(read_only(values) if values.ndim else values, self._table.origin)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(read_only(self._table.counts.dense()), dtype, copy=copy)
 
-    def __add__(self, other: Any) -> "ConfusionMatrix":
+    def __add__(self, other: "ConfusionMatrix | int") -> "ConfusionMatrix":
         if isinstance(other, ConfusionMatrix):
             return wrap(add(self._held, other._held))
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     __radd__ = __add__
 
-    def __getitem__(self, key: Any) -> "ConfusionMatrix":
+    def __getitem__(self, key: BatchIndex | tuple[BatchIndex, ...]) -> "ConfusionMatrix":
         return wrap(pick(self._table, key))
 
     def __len__(self) -> int:
@@ -176,8 +181,8 @@ class ConfusionMatrix(Displayed):
         return wrap(table_from_dict(stored))
 
     def plot(
-        self, ax: Any = None, *, normalize: Literal["true", "pred", "all"] | None = None
-    ) -> Any:
+        self, ax: "Axes | None" = None, *, normalize: Literal["true", "pred", "all"] | None = None
+    ) -> "Axes":
         """Draw a heat map, and return its Matplotlib axes.
 
         Parameters
@@ -213,7 +218,7 @@ class ConfusionMatrix(Displayed):
         _, true, predicted, count = counts.cells()
         index = true * counts.size + predicted
 
-        def cell(row: int, column: int) -> Any:
+        def cell(row: int, column: int) -> float:
             start, stop = np.searchsorted(index, row * counts.size + column + np.arange(2))
             return count[start:stop].sum().item()
 
@@ -228,8 +233,8 @@ def wrap(table: Table | Sum) -> ConfusionMatrix:
 
 @documented
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
     by: ArrayLike | None = None,
     labels: ArrayLike | None = None,

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics.confusion import ConfusionMatrix, read_input, table_of, wrap
 from fastmetrics.counts.margins import FP
@@ -60,7 +61,15 @@ _SHORT = {
 }
 
 
-def interpret_kappa(value: Any) -> Any:
+@overload
+def interpret_kappa(value: float) -> str: ...
+
+
+@overload
+def interpret_kappa(value: ArrayLike) -> NDArray[np.object_]: ...
+
+
+def interpret_kappa(value: float | ArrayLike) -> str | NDArray[np.object_]:
     """Name a kappa's band, after Landis and Koch.
 
     Up to 0 is "none". Then, by steps of 0.2 with the upper end included, come "slight", "fair",
@@ -177,7 +186,7 @@ def _shortened(figures: Columns) -> Columns:
 
 @documented
 def report(
-    y_true: Any,
+    y_true: ArrayLike | ConfusionMatrix,
     y_pred: ArrayLike | None = None,
     *,
     ordinal: bool = False,

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fastmetrics.backends.cuda import launch
+from fastmetrics.inputs import plans
 
 
 @cache
@@ -15,6 +16,12 @@ def _stand_in():
     from tests.gpu import stand_in
 
     return stand_in.module()
+
+
+@pytest.fixture(autouse=True)
+def _no_plans():
+    """Start as a new process would, with no window remembered from another test."""
+    plans._PLANS.clear()
 
 
 @pytest.fixture

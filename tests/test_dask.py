@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from fastmetrics.inputs import partitions
 from tests.support import close, need, skewed
 
 dask, da, dd, distributed = map(need, ["dask", "dask.array", "dask.dataframe", "distributed"])
@@ -223,3 +224,47 @@ def test_losing_a_worker_changes_nothing(tmp_path):
     truth = lazy(TRUTH, 200).map_blocks(noted, str(tmp_path), True, meta=TRUTH[:0])
     assert fm.confusion_matrix(truth, lazy(MODELS, 200)) == fm.confusion_matrix(TRUTH, MODELS)
     assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize("factor", [1e-150, 1e150])
+def test_the_size_of_the_weights_changes_no_interval(factor):
+    for interval in (fm.asymptotic_interval, partial(fm.bootstrap, method="bca", rng=0)):
+        run = partial(interval, lazy(TRUTH), lazy(MODELS[0]), metric="cohen_kappa")
+        found, expected = run(sample_weight=WEIGHTS * factor), run(sample_weight=WEIGHTS)
+        assert expected.high - expected.low > 0.05
+        close([found.low, found.high], [expected.low, expected.high], 1e-9)
+
+
+def test_one_score_an_image_needs_only_one_chunk_of_images_at_a_time(monkeypatch):
+    truth, guess = (x.reshape(30, 10, 10) for x in (TRUTH, MODELS[0]))
+    held, read_rows = [], partitions.read_rows
+
+    def noted(y_true, *arguments, **options):
+        held.append(y_true.shape)
+        return read_rows(y_true, *arguments, **options)
+
+    monkeypatch.setattr(partitions, "read_rows", noted)
+    lazy_truth, lazy_guess = (da.from_array(x, (4, 10, 10)) for x in (truth, guess))
+    with dask.config.set(scheduler="synchronous"):
+        close(fm.accuracy(lazy_truth, lazy_guess, axis=(1, 2)), (truth == guess).mean((1, 2)))
+    assert sorted(held) == [(2, 10, 10)] + [(4, 10, 10)] * 7
+
+
+def test_batches_that_are_cut_broadcast_named_and_grouped():
+    truth, guess = TRUTH[:100].reshape(1, 10, 10), MODELS[0].reshape(30, 10, 10)
+    options = {"axis": (1, 2), "by": SITES[1650:1750].reshape(10, 10)}
+    models = {"lazy": da.from_array(guess, (7, 6, 10)), "plain": guess[::-1]}
+    expected = fm.confusion_matrix(truth, models | {"lazy": guess}, **options)
+    assert fm.confusion_matrix(truth, models, **options) == expected
+    run = partial(fm.bootstrap, metric="accuracy", axis=(1, 2), n_resamples=2000, rng=0)
+    close(run(truth, models["lazy"]).low, run(truth, guess).low, 0.03)
+
+
+def test_partitions_that_differ_in_classes_and_pooling():
+    truth, models = skewed(3000, 40, models=3)
+    order = np.argsort(truth, kind="stable")
+    truth, models = truth[order], models[:, order]
+    run = partial(fm.bootstrap, metric="cohen_kappa", n_resamples=3000, rng=0, ignore=0)
+    found, expected = run(lazy(truth, 500), lazy(models, 500)), run(truth, models)
+    close(found.distribution.mean(-1), expected.distribution.mean(-1), 0.001)
+    close(found.standard_error / expected.standard_error, np.ones(3), 0.04)

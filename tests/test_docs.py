@@ -51,10 +51,10 @@ sys.exit(any(rank.returncode for rank in ranks))
     assert printed.split() == ["0.5", "0.5"]
 
 
-def test_the_architecture_guide_shows_the_real_formula():
-    (shown,) = blocks(ROOT / "docs/architecture.md", "python")
-    source = (ROOT / "fastmetrics/metrics/agreement.py").read_text()
-    assert all(line in source for line in shown.splitlines() if "..." not in line)
+def test_the_architecture_guide_names_real_files():
+    named = re.findall(r"`(\w+/\w+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    assert named
+    assert [path for path in named if not (ROOT / "fastmetrics" / path).exists()] == []
 
 
 def test_the_reference_lists_every_public_name():

@@ -14,7 +14,7 @@ import fastmetrics as fm
 from benchmarks import coverage
 from fastmetrics.backends.cpu import random_streams
 from fastmetrics.backends.cpu.draw_kernels import binomials
-from fastmetrics.inference import drawing, smoothing
+from fastmetrics.inference import drawing, shared_rows, smoothing
 from fastmetrics.runtime import progress
 from tests.support import close, need, outside_data, rows_of, skewed
 from tests.test_known_answers import as_printed
@@ -414,3 +414,21 @@ def test_the_samplers_shortcut_agrees_with_the_true_masses(n):
         assert (room[passes == 1] > -1e-6).all()
         assert (room[fails == 1] < 1e-6).all()
         assert (passes + fails).mean() > 0.4
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", ">f8", "u1"])
+@pytest.mark.parametrize("models", [None, 2])
+def test_rows_of_equal_weight_are_pooled_and_spread_as_rows_do(backend, monkeypatch, dtype, models):
+    truth, guess = skewed(40_000, 3, models=models)
+    weights = np.array([0, 1, 9], dtype)[np.where(truth == 2, 2, np.arange(40_000) % 2)]
+    weights[12_345] = 100  # too rare for a sample to show
+    units, assemble = [], shared_rows.assemble
+    monkeypatch.setattr(shared_rows, "assemble", lambda *x: units.append(x[0]) or assemble(*x))
+    given = backend.put(truth), backend.put(guess)
+    options = {"metric": "cohen_kappa", "sample_weight": weights}
+    pooled = fm.bootstrap(*given, method="percentile", n_resamples=3000, rng=0, **options)
+    assert units[0].source.size < 1000
+    expected = fm.asymptotic_interval(truth, guess, **options)
+    drawn = backend.get(pooled.distribution)
+    close(drawn.mean(-1), expected.estimate, 5e-4)
+    close(drawn.std(-1) / expected.standard_error, np.ones(drawn.shape[:-1]), 0.03)

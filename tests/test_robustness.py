@@ -8,12 +8,14 @@ import tracemalloc
 import types
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import joblib
 import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics.inference import drawing
 from fastmetrics.runtime import cores, progress
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.threads import run_tasks
@@ -249,3 +251,35 @@ except ValueError as error:
     print(error)
 """
     assert outcome in run_python(code, OMP_NUM_THREADS="2")
+
+
+def test_limits_count_what_occurs():
+    truth, models = skewed(50_000, 300, models=3)
+    clusters = np.arange(50_000) % 300
+    run = partial(fm.compare, truth, models, metric="cohen_kappa", n_resamples=50, rng=0)
+    assert run(clusters=clusters * 6333).to_dict() == run(clusters=clusters).to_dict()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y: fm.bootstrap(
+            y, y, metric="accuracy", method="bca", clusters=np.arange(y.size) // 3
+        ),
+        lambda y: fm.compare(y, [y, y], metric=partial(fm.f1, average=None)),
+        lambda y: fm.compare(y, [y, y], metric=lambda cm: cm.tp),
+        lambda y: fm.compare(y[:2], np.broadcast_to(0, (50_000_000, 2)), metric="accuracy"),
+        lambda y: fm.bootstrap(y[:2], np.broadcast_to(0, (50_000_000, 2)), metric="accuracy"),
+    ],
+    ids=["jackknife", "per class", "own per class", "compared models", "resampled models"],
+)
+def test_refusals_come_before_the_work(monkeypatch, call):
+    monkeypatch.setattr(drawing, "Population", None)
+    labels = np.arange(1_000_002) % 5000
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"limit|several values"):
+            call(labels)
+        assert tracemalloc.get_traced_memory()[1] < 400e6
+    finally:
+        tracemalloc.stop()

@@ -1,18 +1,22 @@
 """Matplotlib figures. Users' text is drawn as it is, never as mathematics."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastmetrics.display.sheets import label_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _LITERAL = {"parse_math": False, "usetex": False}
 _INK, _MUTED, _ACCENT = "#1f5fa8", "#9aa3ad", "#c4491f"
 _PIXELS = 200
 
 
-def _axes(ax: Any, size: tuple[float, float]) -> Any:
+def _axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
     if ax is not None:
         return ax
     try:
@@ -23,9 +27,13 @@ def _axes(ax: Any, size: tuple[float, float]) -> Any:
 
 
 def heat_map(
-    ax: Any, labels: np.ndarray, true: np.ndarray, predicted: np.ndarray, counts: np.ndarray,
+    ax: "Axes | None",
+    labels: np.ndarray,
+    true: np.ndarray,
+    predicted: np.ndarray,
+    counts: np.ndarray,
     normalize: str | None,
-) -> Any:  # fmt: skip
+) -> "Axes":
     """Draw occupied cells. Past a few hundred classes, neighbouring ones share a square."""
     size = labels.size
     merge = -(-size // _PIXELS)
@@ -65,8 +73,14 @@ def heat_map(
 
 
 def histogram(
-    ax: Any, scores: np.ndarray, estimate: float, low: float, high: float, name: str, level: str
-) -> Any:
+    ax: "Axes | None",
+    scores: np.ndarray,
+    estimate: float,
+    low: float,
+    high: float,
+    name: str,
+    level: str,
+) -> "Axes":
     ax = _axes(ax, (6, 3.4))
     scores = scores[np.isfinite(scores)]
     ax.axvspan(low, high, color=_INK, alpha=0.12, lw=0, label=f"{level} interval")
@@ -81,14 +95,19 @@ def histogram(
 
 
 def forest(
-    ax: Any, names: Sequence[str], estimate: np.ndarray, low: np.ndarray, high: np.ndarray,
-    title: str, in_running: np.ndarray | None = None,
-) -> Any:  # fmt: skip
+    ax: "Axes | None",
+    names: Sequence[str],
+    estimate: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    title: str,
+    in_running: np.ndarray | None = None,
+) -> "Axes":
     """Draw one interval a row, from the top down. Long lists name only some of the rows."""
     count = len(names)
     ax = _axes(ax, (6.4, min(1.4 + 0.22 * count, 8.5)))
     rows, crowded = np.arange(count), count > 40
-    kinds: list[tuple[Any, str, str | None]] = [(slice(None), _INK, None)]
+    kinds: list[tuple[slice | np.ndarray, str, str | None]] = [(slice(None), _INK, None)]
     if in_running is not None:
         kinds = [(in_running, _INK, "could be best"), (~in_running, _MUTED, "ruled out")]
     for chosen, colour, legend in kinds:

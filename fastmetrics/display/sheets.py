@@ -2,11 +2,15 @@
 
 import html
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 Columns = dict[str, np.ndarray]
 _GAP = "…"
@@ -61,13 +65,13 @@ def _escape(text: str) -> str:
     return html.escape(_printable(text)).replace("$", "<span>$</span>")
 
 
-def label_text(label: Any) -> str:
+def label_text(label: object) -> str:
     text = f"{label:g}" if isinstance(label, float) and label.is_integer() else str(label)
     half = _WIDEST_LABEL // 2
     return text if len(text) <= _WIDEST_LABEL else text[: half - 1] + _GAP + text[-half:]
 
 
-def number_text(value: Any) -> str:
+def number_text(value: str | float) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -107,12 +111,12 @@ def column_sheet(
     return Sheet(title, [*names, *numbers], rows, len(names), [*cut, *notes])
 
 
-def grid_sheet(title: str, labels: np.ndarray, cell: Any) -> Sheet:
+def grid_sheet(title: str, labels: np.ndarray, cell: Callable[[int, int], float]) -> Sheet:
     """Lay out a square table whose entry at two positions is ``cell(row, column)``."""
     shown = excerpt(labels.size, 12)
     names = [_GAP if i is None else label_text(labels.item(i)) for i in shown]
     rows = [
-        [name, *(_GAP if None in (i, j) else number_text(cell(i, j)) for j in shown)]
+        [name, *(_GAP if i is None or j is None else number_text(cell(i, j)) for j in shown)]
         for name, i in zip(names, shown, strict=True)
     ]
     return Sheet(title, ["true \\ predicted", *names], rows)
@@ -136,7 +140,15 @@ class Displayed:
         sheets = "".join(sheet.html() for sheet in self._sheets())
         return f'<div class="tex2jax_ignore mathjax_ignore">{sheets}</div>'
 
-    def to_frame(self, library: Literal["pandas", "polars"] = "pandas") -> Any:
+    @overload
+    def to_frame(self, library: Literal["pandas"] = ...) -> "pandas.DataFrame": ...
+
+    @overload
+    def to_frame(self, library: Literal["polars"]) -> "polars.DataFrame": ...
+
+    def to_frame(
+        self, library: Literal["pandas", "polars"] = "pandas"
+    ) -> "pandas.DataFrame | polars.DataFrame":
         """Return the result as a long data frame.
 
         Parameters
@@ -150,7 +162,7 @@ class Displayed:
         return importlib.import_module(library).DataFrame(columns)
 
 
-def _frame_column(column: np.ndarray) -> Any:
+def _frame_column(column: np.ndarray) -> np.ndarray | list[object]:
     if column.dtype != object:
         return column
     values = column.tolist()

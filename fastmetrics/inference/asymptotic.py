@@ -19,7 +19,7 @@ from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 
 
 @overload
-def asymptotic_interval(
+def asymptotic_interval(  # type: ignore[overload-overlap]  # a name is a sequence too
     y_true: ArrayLike | ConfusionMatrix,
     y_pred: ArrayLike | None = ...,
     *,

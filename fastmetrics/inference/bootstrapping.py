@@ -19,7 +19,7 @@ from fastmetrics.tables.table import Table
 
 
 @overload
-def bootstrap(
+def bootstrap(  # type: ignore[overload-overlap]  # a name is a sequence too
     y_true: ArrayLike | ConfusionMatrix,
     y_pred: ArrayLike | None = ...,
     *,

@@ -33,7 +33,7 @@ _DRAWS_PER_BINOMIAL = 64  # in time
 class _Chunk(NamedTuple):
     panel: int
     first: int
-    count: int  # of resamples
+    size: int  # in resamples
 
 
 def estimate_scores(table: Table, metrics: Sequence[Metric]) -> list[np.ndarray]:
@@ -51,7 +51,7 @@ def draw_scores(
 ) -> list[Array]:
     """Return each metric's resampled scores: shaped as its estimates, with a further last axis."""
     resamples, classes, counts = settings.resamples, sample.table.classes, sample.table.counts
-    occupied = np.count_nonzero(counts.values)
+    occupied = int(np.count_nonzero(counts.values))
     if not occupied:
         return [np.full((*estimate.shape, resamples), np.nan) for estimate in estimates]
     population = Population(sample.panels(any(metric.needs_cells for metric in metrics)))
@@ -60,14 +60,12 @@ def draw_scores(
     progress = Progress(len(estimates[0]) * resamples, settings.progress)
 
     def work(chunk: _Chunk, worker: int) -> Iterator[None]:
-        drawn = population.draw(chunk.panel, settings.seed, chunk.first, chunk.count)
+        drawn = population.draw(chunk.panel, settings.seed, chunk.first, chunk.size)
         tables = population.outlines[chunk.panel].tables
-        step = (
-            chunk.count if population.in_memory and not opaque else _scored_at_once(drawn, opaque)
-        )
-        for start in range(0, chunk.count, step):
+        step = chunk.size if population.in_memory and not opaque else _scored_at_once(drawn, opaque)
+        for start in range(0, chunk.size, step):
             part = drawn
-            if step < chunk.count:
+            if step < chunk.size:
                 part = Resampled(drawn.features, drawn.values[:, start : start + step].copy())
             tally = tally_of(Table(part, classes, derived=True))
             where = slice(chunk.first + start, chunk.first + start + part.batch[1])

@@ -1,10 +1,10 @@
 """The result of an interval estimate."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics.display import plots
 from fastmetrics.display.sheets import (
@@ -18,9 +18,15 @@ from fastmetrics.display.sheets import (
 )
 from fastmetrics.inference.methods import Summary
 from fastmetrics.inputs.origin import deliver
+from fastmetrics.metrics.register import MetricLike, SeveralMetrics, are_several
 from fastmetrics.runtime.arrays import Array, device_of, to_host
+from fastmetrics.runtime.hints import Scores
 from fastmetrics.stored import describe_labels, encode_numbers
 from fastmetrics.tables.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 _NUMBERS = ("estimate", "low", "high", "standard_error", "n_undefined")
 
@@ -40,17 +46,17 @@ class Interval(Displayed):
     confidence_level : float
     """
 
-    estimate: Any
-    low: Any
-    high: Any
-    standard_error: Any
-    n_undefined: Any
-    distribution: Any
+    estimate: Scores
+    low: Scores
+    high: Scores
+    standard_error: Scores
+    n_undefined: int | NDArray[np.int64]
+    distribution: NDArray[np.float64]
     metric: str
     method: str
     confidence_level: float
     _host: dict[str, np.ndarray] = field(kw_only=True)
-    _axes: "_Axes" = field(kw_only=True)
+    _about: "_Names" = field(kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures and their names, JSON-ready, with None for NaN."""
@@ -60,12 +66,12 @@ class Interval(Displayed):
             "confidence_level": self.confidence_level,
         }
         names = {
-            name: describe_labels(getattr(self._axes, name))
+            name: describe_labels(getattr(self._about, name))
             for name in ("models", "groups", "labels")
         }
         return about | names | {name: encode_numbers(self._host[name]) for name in _NUMBERS}
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the resampled distribution, or several intervals as a forest; return the axes."""
         estimate, low, high = (self._host[name].ravel() for name in _NUMBERS[:3])
         level = percent(self.confidence_level)
@@ -79,7 +85,7 @@ class Interval(Displayed):
         )
 
     def _names(self) -> Columns:
-        axes, shape = self._axes, self._host["estimate"].shape
+        axes, shape = self._about, self._host["estimate"].shape
         per_table = int(np.prod(shape[len(axes.batch) :]))
         table, entry = np.divmod(np.arange(self._host["estimate"].size), max(per_table, 1))
         names = batch_columns(axes.batch, axes.models, axes.groups, table)
@@ -102,7 +108,7 @@ class Interval(Displayed):
 
 
 @dataclass(frozen=True)
-class _Axes:
+class _Names:
     batch: tuple[int, ...]
     models: np.ndarray | None
     groups: np.ndarray | None
@@ -118,15 +124,16 @@ def make_interval(
     host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary), strict=True)}
     with device_of(scores):
         host["distribution"] = to_host(scores).reshape(*shape, scores.shape[-1])
-    axes = _Axes(
+    axes = _Names(
         batch, table.models, table.groups, labels if estimate.shape[1:] == labels.shape else None
     )
     delivered = {name: deliver(values, table.origin) for name, values in host.items()}
     return Interval(
-        **delivered, metric=metric, method=method, confidence_level=level, _host=host, _axes=axes
+        **delivered, metric=metric, method=method, confidence_level=level, _host=host, _about=axes
     )
 
 
-def as_asked(metric: object, intervals: list[Interval]) -> Interval | dict[str, Interval]:
-    several = isinstance(metric, Mapping | list | tuple)
-    return {interval.metric: interval for interval in intervals} if several else intervals[0]
+def as_asked(
+    metric: MetricLike | SeveralMetrics, intervals: list[Interval]
+) -> Interval | dict[str, Interval]:
+    return {each.metric: each for each in intervals} if are_several(metric) else intervals[0]

@@ -1,13 +1,18 @@
 """The result of comparing models."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics.display import plots
 from fastmetrics.display.sheets import Columns, Displayed, Sheet, column_sheet, label_text, percent
+from fastmetrics.runtime.hints import Label
 from fastmetrics.stored import describe_label, describe_labels, encode_numbers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,15 +38,15 @@ class Leaderboard(Displayed):
     """
 
     model: np.ndarray
-    estimate: Any
-    low: Any
-    high: Any
-    difference: Any
-    difference_low: Any
-    difference_high: Any
-    p_value: Any
-    could_be_best: Any
-    baseline: Any
+    estimate: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    difference: NDArray[np.float64]
+    difference_low: NDArray[np.float64]
+    difference_high: NDArray[np.float64]
+    p_value: NDArray[np.float64]
+    could_be_best: NDArray[np.bool_]
+    baseline: Label
     metric: str
     confidence_level: float
     _host: Columns = field(kw_only=True)
@@ -59,7 +64,7 @@ class Leaderboard(Displayed):
         }
         return about | {name: encode_numbers(column) for name, column in self._host.items()}
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each model's score and interval as a forest plot, and return the axes."""
         estimate, low, high = (self._host[name] for name in ("estimate", "low", "high"))
         title = f"{self.metric}, with {percent(self.confidence_level)} intervals"

@@ -23,7 +23,7 @@ from fastmetrics.runtime.arrays import Array, Shape, namespace
 ELSEWHERE = -1
 # As a predicted class, this marks a true class's support in one group, which all models share.
 EVERY = -2
-_NOWHERE = -1  # `add_rows` skips a feature with this index
+_NOWHERE = -1  # `add_rows` skips a feature with a negative index
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,11 @@ class Features:
     def in_supports(self) -> Array:
         return np.where(self.predicted == EVERY, self.true * self.groups + self.table, _NOWHERE)
 
-    def where_cell(self, index: Array) -> Array:
-        return np.where(self.predicted == EVERY, _NOWHERE, index)
+    @cached_property
+    def as_cells(self) -> tuple[Array, Array, Array]:
+        """The table and the classes of each, where a support is in no table."""
+        table = np.where(self.predicted == EVERY, _NOWHERE, self.table)
+        return table, self.true, np.maximum(self.predicted, 0)
 
 
 @dataclass(slots=True)
@@ -98,15 +101,13 @@ class Resampled:
         return margins.reshape(3, size, *self.batch)
 
     def total_cost(self, cost: Cost) -> Array:
-        features = self.features
-        costs = cost(features.true, np.maximum(features.predicted, 0))
-        return self._sum(features.tables, features.where_cell(features.table), scale=costs)
+        table, true, predicted = self.features.as_cells
+        return self._sum(self.features.tables, table, scale=cost(true, predicted))
 
     def dense(self) -> Array:
         features, size = self.features, self.size
         check_dense_size(self.batch, size)
-        index = cell_index(features.table, features.true, features.predicted, size)
-        counts = self._sum(features.tables * size * size, features.where_cell(index))
+        counts = self._sum(features.tables * size * size, cell_index(*features.as_cells, size))
         counts = counts.reshape(features.tables, size * size, -1)
         counts[:, :: size + 1] = self.margins()[TP].transpose(1, 0, 2)
         counts = counts.transpose(0, 2, 1).reshape(*self.batch, size, size)

@@ -121,7 +121,7 @@ def _table_sample(table: Table, stratify: bool) -> Sample:
         )
 
     def panels(needs_cells: bool) -> list[Panel]:
-        backend = _backend_for(np.count_nonzero(table.counts.values), table.origin)
+        backend = _backend_for(int(np.count_nonzero(table.counts.values)), table.origin)
         with backend.activate():
             return cell_panels(table.counts, stratify, backend)
 

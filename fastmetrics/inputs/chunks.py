@@ -9,6 +9,7 @@ import numpy as np
 from fastmetrics.inputs.containers import is_lazy
 from fastmetrics.inputs.rows import Partition
 from fastmetrics.inputs.shapes import axis_needed, sample_axes_of
+from fastmetrics.runtime.hints import Axis
 
 PER_ROW = ("by", "clusters", "sample_weight")
 # Each partition, with its piece of every input.
@@ -29,7 +30,7 @@ def _cut(block: Any, start: int, stop: int) -> Any:
     )
 
 
-def rows_last(data: Any, axis: Any) -> Any:
+def rows_last(data: Any, axis: Axis) -> Any:
     if ndim_of(data) == 1:
         return data
     if axis is None and data.shape[1:] == (1,):
@@ -87,7 +88,7 @@ def cut_rows(inputs: Mapping[str, Any], measure: bool) -> Pieces:
     ]
 
 
-def cut_grid(inputs: Mapping[str, Any], axis: Any, whole_batch: bool) -> Pieces:
+def cut_grid(inputs: Mapping[str, Any], axis: Axis, whole_batch: bool) -> Pieces:
     """Cut arrays of several dimensions as the first Dask one is cut.
 
     With ``whole_batch``, every partition has rows of all the tables, and so has fewer of them.

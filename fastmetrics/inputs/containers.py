@@ -34,9 +34,11 @@ def _refuse_lazy(data: object, argument: str) -> Column:
     raise LazyInput(f"{argument} is a Dask collection, but is needed whole; .compute() it first.")
 
 
-@cache
-def holds_named_columns(kind: type) -> bool:
-    return issubclass(kind, Mapping) or _is_frame_type(kind)
+def _holds_named_columns(kind: type) -> bool:
+    return _is_frame_type(kind) or issubclass(kind, Mapping)
+
+
+holds_named_columns: Callable[[type], bool] = cache(_holds_named_columns)
 
 
 def instance_of(kind: type, library: str, *names: str) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -122,7 +121,7 @@ def _canonical(column: Column) -> Column:
 
 
 def _missing_marks(
-    columns: Sequence[Column], declared: np.ndarray | None, ignored: Any
+    columns: Sequence[Column], declared: np.ndarray | None, ignored: Label
 ) -> tuple[str, ...]:
     labels = dict.fromkeys(chain.from_iterable(column.dictionary or () for column in columns))
     marks = [label for label in labels if type(label) is str and marks_missing(label)]

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from fastmetrics.inputs.column import Column
 from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import widen_bfloat
+from fastmetrics.runtime.hints import Axis, Label
 
 _SAMPLED_ROWS = 64
 _MOST_CLASSES = 1 << 16  # no one holds more as dense columns
 
 
 def check_not_one_hot(
-    truth: Column, predictions: Sequence[Column], names: np.ndarray | None, axis: Any
+    truth: Column, predictions: Sequence[Column], names: np.ndarray | None, axis: Axis
 ) -> None:
     """Refuse several "models" of zeros and ones, no two of which mark the same row."""
     models = _host_models(truth, predictions, axis)
@@ -43,7 +43,9 @@ def check_not_one_hot(
         )
 
 
-def _host_models(truth: Column, predictions: Sequence[Column], axis: Any) -> Any:
+def _host_models(
+    truth: Column, predictions: Sequence[Column], axis: Axis
+) -> Sequence[np.ndarray] | np.ndarray:
     """Return each model's numbers, or nothing if the input is of another shape or kind."""
     first, rows = predictions[0].values, truth.values.shape
     if len(predictions) == 1 and first.ndim != 2:
@@ -73,14 +75,14 @@ def _marks_per_row(models: Iterable[np.ndarray]) -> np.ndarray | None:
     return marked
 
 
-def _classes(truth: Column, rows: slice) -> set[Any]:
+def _classes(truth: Column, rows: slice) -> set[Label]:
     values = np.unique(widen_bfloat(truth.values[rows])).tolist()
     if truth.dictionary is not None:
         values = [truth.dictionary[code] for code in values if code >= 0]
     return set(map(canonical, values)) - {None}
 
 
-def _count_named_as(names: list[Any], classes: set[Any]) -> int:
+def _count_named_as(names: list[Label], classes: set[Label]) -> int:
     """Count the names that are a class, alone or after a prefix as in "grade_2"."""
     spellings = {str(label).lower() for label in classes}
 

@@ -22,6 +22,7 @@ from fastmetrics.inputs.fusion import with_inputs_fused
 from fastmetrics.inputs.row_order import check_fingerprints, fingerprints
 from fastmetrics.inputs.rows import Partition, Rows, read_rows
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
+from fastmetrics.runtime.hints import Axis
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
@@ -66,7 +67,7 @@ class _Reader:
 class _Inputs:
     """The inputs of one call, cut into matching pieces."""
 
-    def __init__(self, given: Mapping[str, Any], axis: Any, whole_batch: bool) -> None:
+    def __init__(self, given: Mapping[str, Any], axis: Axis, whole_batch: bool) -> None:
         inputs = {name: _sliceable(name, data) for name, data in given.items()}
         self.indexed = [name for name, data in inputs.items() if _is_series(data)]
         _check_shuffles(inputs)

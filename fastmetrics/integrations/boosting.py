@@ -1,6 +1,7 @@
 """Early stopping on any metric, in LightGBM and XGBoost."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,15 +9,18 @@ from fastmetrics.confusion import confusion_matrix
 from fastmetrics.integrations.outputs import predicted_labels
 from fastmetrics.labels.values import read_labels
 from fastmetrics.metrics.calls import score
-from fastmetrics.metrics.register import resolve_metric
+from fastmetrics.metrics.register import MetricLike, resolve_metric
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike
 from fastmetrics.thresholds.cuts import Thresholds
 
 
 class _BoosterMetric:
     """A class and not a closure, so that a model that holds one can be pickled."""
 
-    def __init__(self, metric: Any, thresholds: Thresholds | None, labels: Any) -> None:
+    def __init__(
+        self, metric: MetricLike, thresholds: Thresholds | None, labels: ArrayLike | None
+    ) -> None:
         self.given, self.thresholds = metric, thresholds  # unlike a Metric, these can be pickled
         resolved = resolve_metric(metric)
         self.name, self.greater_is_better = resolved.name, resolved.greater_is_better
@@ -35,22 +39,31 @@ class _BoosterMetric:
             predicted = predicted_labels(outputs, truth, self.labels, encoded)
         table = confusion_matrix(truth, predicted, sample_weight=weights)
         metric = resolve_metric(self.given)
-        return float(self.given(table) if metric.opaque else score(metric, table))
+        value = (
+            self.given(table) if metric.opaque and callable(self.given) else score(metric, table)
+        )
+        return float(cast(float, value))
 
 
 class _LightGbmMetric(_BoosterMetric):
     # LightGBM counts the parameters to decide whether to pass the weights.
-    def __call__(self, first: Any, second: Any, weight: Any = None) -> tuple[str, float, bool]:
+    def __call__(
+        self, first: object, second: object, weight: ArrayLike | None = None
+    ) -> tuple[str, float, bool]:
         # LGBMClassifier numbers the classes of eval_set=, but passes eval_y= as it is.
         return self.name, self.score(first, second, weight, encoded=False), self.greater_is_better
 
 
 class _XgBoostMetric(_BoosterMetric):
-    def __init__(self, metric: Any, thresholds: Thresholds | None, labels: Any) -> None:
+    def __init__(
+        self, metric: MetricLike, thresholds: Thresholds | None, labels: ArrayLike | None
+    ) -> None:
         super().__init__(metric, thresholds, labels)
         self.__name__ = f"one_minus_{self.name}" if self.greater_is_better else self.name
 
-    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+    def __call__(
+        self, first: object, second: object, sample_weight: ArrayLike | None = None
+    ) -> float | tuple[str, float]:
         value = self.score(first, second, sample_weight, encoded=True)
         loss = 1 - value if self.greater_is_better else value
         return (self.__name__, loss) if hasattr(second, "get_label") else loss
@@ -58,8 +71,8 @@ class _XgBoostMetric(_BoosterMetric):
 
 @documented
 def lightgbm_metric(
-    metric: Any, *, thresholds: Thresholds | None = None, labels: Any = None
-) -> Any:
+    metric: MetricLike, *, thresholds: Thresholds | None = None, labels: ArrayLike | None = None
+) -> Callable[..., tuple[str, float, bool]]:
     """Make an ``eval_metric`` or ``feval`` for LightGBM, which maximises ``metric``.
 
     Parameters
@@ -81,7 +94,9 @@ def lightgbm_metric(
 
 
 @documented
-def xgboost_metric(metric: Any, *, thresholds: Thresholds | None = None, labels: Any = None) -> Any:
+def xgboost_metric(
+    metric: MetricLike, *, thresholds: Thresholds | None = None, labels: ArrayLike | None = None
+) -> Callable[..., float | tuple[str, float]]:
     """Make an ``eval_metric`` or ``custom_metric`` for XGBoost, which minimises ``1 - metric``.
 
     Parameters

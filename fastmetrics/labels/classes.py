@@ -4,7 +4,6 @@ import graphlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from fastmetrics.labels.values import (
     same_labels,
     sorted_distinct,
 )
+from fastmetrics.runtime.hints import Label
 
 FLATTEN_ADVICE = (
     "If each row is a sentence of tags, flatten them to one tag per row, as with pandas' "
@@ -32,14 +32,14 @@ class Classes:
     labels: np.ndarray
     orders: tuple[np.ndarray, ...] = ()  # each declared order, kept apart so that sums associate
     ordinal: bool = False  # an ordered categorical or an Enum declared one
-    ignored: Any = None
+    ignored: Label = None
 
     @staticmethod
     def arrange(
         occurring: np.ndarray,
         orders: Sequence[np.ndarray] = (),
         ordinal: bool = False,
-        ignored: Any = None,
+        ignored: Label = None,
         checked: Sequence[np.ndarray] = (),
     ) -> "Classes":
         """Put declared labels first, in their order, and the others after them, sorted.
@@ -90,7 +90,7 @@ class Classes:
             and bool((positions(other.labels, self.labels) >= 0).all())
         )
 
-    def find(self, label: Any) -> int:
+    def find(self, label: Label) -> int:
         """Return the position of one canonical label, or -1."""
         if label is None:
             return -1
@@ -99,7 +99,7 @@ class Classes:
         return int(positions(label_array([label]), self.labels)[0])
 
 
-def _check_undeclared(labels: list[Any], ignored: Any, trusted: Sequence[np.ndarray]) -> None:
+def _check_undeclared(labels: list[Label], ignored: Label, trusted: Sequence[np.ndarray]) -> None:
     lengths = {len(label) for label in labels if type(label) is tuple}
     if len(lengths) > 1:
         raise ValueError(

@@ -1,10 +1,10 @@
 """The register of public metrics, and the metric that a ``metric=`` argument stands for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import signature
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import Tally
 
 MetricLike: TypeAlias = str | Callable[[ConfusionMatrix], object]
-SeveralMetrics: TypeAlias = (
-    list[str] | list[MetricLike] | tuple[MetricLike, ...] | Mapping[str, MetricLike]
-)
+SeveralMetrics: TypeAlias = Sequence[MetricLike] | Mapping[str, MetricLike]
 
 
 class _Entry(NamedTuple):
@@ -62,11 +60,17 @@ def resolve_metric(given: MetricLike, name: str | None = None) -> Metric:
     return Metric(formula, None, opaque=True, name=name or own_name, function=given)
 
 
+def are_several(given: MetricLike | SeveralMetrics) -> TypeGuard[Iterable[MetricLike]]:
+    return isinstance(given, Mapping | Sequence) and not isinstance(given, str)
+
+
 def resolve_metrics(given: MetricLike | SeveralMetrics) -> list[Metric]:
     if isinstance(given, Mapping):
         metrics = [resolve_metric(each, name) for name, each in given.items()]
+    elif are_several(given):
+        metrics = list(map(resolve_metric, given))
     else:
-        metrics = list(map(resolve_metric, given if isinstance(given, list | tuple) else [given]))
+        metrics = [resolve_metric(cast(MetricLike, given))]
     names = [metric.name for metric in metrics]
     if not names or len(set(names)) < len(names):
         raise ValueError(

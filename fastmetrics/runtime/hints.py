@@ -1,7 +1,8 @@
 """The types in public signatures."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Literal, Protocol, TypeAlias
+from types import EllipsisType
+from typing import Literal, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ class SupportsArray(Protocol):
 ArrayLike: TypeAlias = Iterable[object] | SupportsArray
 Label: TypeAlias = Hashable
 Axis: TypeAlias = int | tuple[int, ...] | None
+BatchIndex: TypeAlias = SupportsIndex | str | slice | EllipsisType | Sequence[int] | SupportsArray
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 Average: TypeAlias = Literal["binary", "macro", "weighted", "micro"] | None
 KappaWeights: TypeAlias = (

@@ -21,6 +21,7 @@ _INLINED = (
     "runtime/bitsets.py",
     "runtime/intrinsics.py",
     "runtime/limits.py",
+    "counts/margins.py",
     "backends/protocol.py",
     "backends/cpu/tiles.py",
     "backends/cpu/hashing.py",

@@ -1,9 +1,10 @@
 """Cut points that turn scores into labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics import stored
 from fastmetrics.backends import backend_of
@@ -15,9 +16,10 @@ from fastmetrics.inputs.scores import may_be_rounded
 from fastmetrics.inputs.sequences import too_close_for_floats
 from fastmetrics.labels.values import read_labels
 from fastmetrics.runtime.arrays import namespace, on_gpu, read_only, to_host, widen_bfloat
+from fastmetrics.runtime.hints import ArrayLike, Label
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Thresholds(Displayed):
     """K - 1 cuts between K labels. A score equal to a cut goes up.
 
@@ -36,16 +38,16 @@ class Thresholds(Displayed):
     ['low', 'high']
     """
 
-    cuts: Any
-    labels: Any
-    score: float | None = None
+    cuts: NDArray[np.float64]
+    labels: np.ndarray
+    score: float | None
 
-    def __post_init__(self) -> None:
-        column = read_whole(self.cuts, "cuts")
+    def __init__(self, cuts: ArrayLike, labels: ArrayLike, score: float | None = None) -> None:
+        column = read_whole(cuts, "cuts")
         cuts = to_host(widen_bfloat(as_numbers(column))).astype(np.float64)
         if (rounded := may_be_rounded(column)) is not None and rounded.any():
             raise too_close_for_floats("cuts")
-        labels = read_labels(self.labels)
+        labels = read_labels(labels)
         if cuts.shape != (labels.size - 1,):
             raise ValueError(
                 f"{labels.size} labels need {labels.size - 1} cuts, not {cuts.tolist()}."
@@ -54,8 +56,15 @@ class Thresholds(Displayed):
             raise ValueError(f"cuts must be finite and must not decrease, unlike {cuts.tolist()}.")
         object.__setattr__(self, "cuts", read_only(cuts))
         object.__setattr__(self, "labels", read_only(labels))
+        object.__setattr__(self, "score", score)
 
-    def predict(self, y_score: Any) -> Any:
+    @overload
+    def predict(self, y_score: float) -> Label: ...
+
+    @overload
+    def predict(self, y_score: ArrayLike) -> np.ndarray: ...
+
+    def predict(self, y_score: float | ArrayLike) -> Label | np.ndarray:
         """Return the label of each score, in the scores' shape and, for numbers, their library."""
         column = read_whole(y_score, "y_score")
         numeric = self.labels.dtype != object

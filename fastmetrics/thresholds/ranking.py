@@ -11,6 +11,7 @@ from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import Origin
 from fastmetrics.inputs.rows import read_rows
 from fastmetrics.runtime.arrays import Array, namespace, run_starts
+from fastmetrics.runtime.hints import ArrayLike
 from fastmetrics.runtime.limits import MAX_CUT_CLASSES
 from fastmetrics.tables.from_rows import count_for_reuse
 from fastmetrics.tables.table import Table
@@ -28,7 +29,7 @@ class Ranked(NamedTuple):
     score_dtype: str  # in which the user holds them
 
 
-def rank_rows(y_true: Any, y_score: Any, **options: Any) -> Ranked:
+def rank_rows(y_true: ArrayLike, y_score: ArrayLike, **options: Any) -> Ranked:
     if y_score is None:
         raise TypeError("y_score is missing: pass one number per row.")
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -73,7 +72,7 @@ def true_labels(ranked: Ranked) -> np.ndarray:
     )
 
 
-def two_class_sweep(ranked: Ranked, pos_label: Any) -> tuple[Sweep, Classes, int]:
+def two_class_sweep(ranked: Ranked, pos_label: Label) -> tuple[Sweep, Classes, int]:
     """Return the tables, their classes and the positive one's position.
 
     Table i predicts positive from the i-th distinct score upwards, and the last predicts none.
@@ -150,8 +149,8 @@ def best_table(sweep: Sweep, classes: Classes, metric: Metric) -> tuple[int, flo
 
 @documented
 def confusion_matrix_at_thresholds(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     pos_label: Label = None,
     labels: ArrayLike | None = None,
@@ -159,7 +158,7 @@ def confusion_matrix_at_thresholds(
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> tuple[ConfusionMatrix, Any]:
+) -> tuple[ConfusionMatrix, np.ndarray]:
     """Count one table for each distinct score, predicting positive at ``score >= threshold``.
 
     Parameters

@@ -1,7 +1,5 @@
 """Find the thresholds that maximise a metric."""
 
-from typing import Any
-
 import numpy as np
 
 from fastmetrics.backends import backend_of
@@ -9,7 +7,7 @@ from fastmetrics.counts.layouts import Dense
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.disagreement import check_matrix_is_labelled
-from fastmetrics.metrics.register import resolve_metric, with_options
+from fastmetrics.metrics.register import MetricLike, resolve_metric, with_options
 from fastmetrics.metrics.scales import check_scale
 from fastmetrics.runtime.arrays import namespace, rounded_to, to_host
 from fastmetrics.runtime.docstrings import documented
@@ -32,10 +30,10 @@ _PRECISION = {
 
 @documented
 def tune_thresholds(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    metric: Any,
+    metric: MetricLike,
     pos_label: Label = None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
@@ -97,7 +95,7 @@ def tune_thresholds(
     return _tune_two(ranked, chosen, pos_label)
 
 
-def _tune_two(ranked: Ranked, metric: Metric, pos_label: Any) -> Thresholds:
+def _tune_two(ranked: Ranked, metric: Metric, pos_label: Label) -> Thresholds:
     sweep, classes, positive = two_class_sweep(ranked, pos_label)
     if "pos_label" in metric.options and metric.options["pos_label"] is None:
         metric = with_options(metric, pos_label=pos_label)

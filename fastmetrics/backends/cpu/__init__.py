@@ -27,7 +27,7 @@ class CpuBackend:
     def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
         bins = max(samples, _CHEAP_BINS // max(tables, 1))
         if margins_suffice and samples < _USUAL_CLASSES**2:
-            return max(bins // 16, 2)
+            return max(bins // 16, min(samples, 16), 2)
         return max(min(isqrt(bins), _USUAL_CLASSES), 2)
 
     def prefers_margins(self, job: Job) -> bool:

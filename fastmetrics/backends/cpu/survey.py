@@ -54,7 +54,7 @@ class CpuMiss:
             fault = self._scan(found, thorough=True)
         if fault != _NO_FAULT:
             row, column = divmod(fault, runs.shape[1])
-            self.fault = Fault(*divmod(row, length), column)
+            self.fault = Fault(row // length, row % length, column)
         self.extremes: list[list[int]] = found.reshape(-1, 2).tolist()
 
     def _scan(self, extremes: np.ndarray, thorough: bool) -> int:

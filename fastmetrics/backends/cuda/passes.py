@@ -110,7 +110,7 @@ class CudaCounter:
         unseen, fault, lowest, highest, cells = fetched[before : before + _REPORT].tolist()
         if fault:
             row, column = divmod(~fault, len(job.by_column) + 1)
-            return _Miss(Fault(*divmod(row, length), column), [], [])
+            return _Miss(Fault(row // length, row % length, column), [], [])
         if unseen:
             listed = min(unseen, key_room)
             low, high = ~lowest ^ MISSING, highest ^ MISSING
