@@ -1,14 +1,17 @@
 """The confusion matrix: count once, then score as often as you like."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from math import prod
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastmetrics.counts.margins import true_negatives
+from fastmetrics.counts.layouts import Counts
+from fastmetrics.counts.margins import FN, FP, TP, true_negatives
 from fastmetrics.display import plots
 from fastmetrics.display.sheets import (
     Columns,
@@ -19,7 +22,7 @@ from fastmetrics.display.sheets import (
     grid_sheet,
 )
 from fastmetrics.inputs.containers import LazyInput
-from fastmetrics.inputs.origin import deliver
+from fastmetrics.inputs.origin import ON_HOST, deliver, working_on
 from fastmetrics.inputs.partitions import read_partitions
 from fastmetrics.inputs.rows import Rows, read_rows
 from fastmetrics.inputs.sources import Source, reduced
@@ -76,32 +79,32 @@ class ConfusionMatrix(Displayed):
     @property
     def counts(self) -> CountArray:
         """The cells, as (..., K, K): int64, or float64 under weights."""
-        return self._deliver(self._table.counts.dense())
+        return self._deliver(lambda counts: counts.dense())
 
     @property
     def tp(self) -> CountArray:
         """True positives of each class against the rest, as (..., K)."""
-        return self._by_class(self._margins()[0])
+        return self._by_class(itemgetter(TP))
 
     @property
     def fn(self) -> CountArray:
         """False negatives, as (..., K)."""
-        return self._by_class(self._margins()[1])
+        return self._by_class(itemgetter(FN))
 
     @property
     def fp(self) -> CountArray:
         """False positives, as (..., K)."""
-        return self._by_class(self._margins()[2])
+        return self._by_class(itemgetter(FP))
 
     @property
     def tn(self) -> CountArray:
         """True negatives, as (..., K)."""
-        return self._by_class(true_negatives(*self._margins()))
+        return self._by_class(lambda margins: true_negatives(*margins))
 
     @property
     def n(self) -> float | CountArray:
         """The number of rows, or their total weight, in each table."""
-        return self._deliver(self._margins()[:2].sum((0, 1)))
+        return self._deliver(lambda counts: _margins(counts)[:FP].sum((0, 1)))
 
     @property
     def labels(self) -> np.ndarray:
@@ -124,18 +127,21 @@ class ConfusionMatrix(Displayed):
         counts = self._table.counts
         return (*counts.batch, counts.size, counts.size)
 
-    def _margins(self) -> Array:
-        counts = self._table.counts
-        return counts.margins().astype(counts.dtype, copy=False)
+    def _by_class(self, of_margins: Callable[[Array], Array]) -> Array:
+        return self._deliver(lambda counts: np.moveaxis(of_margins(_margins(counts)), 0, -1))
 
-    def _by_class(self, values: Array) -> Array:
-        return self._deliver(np.moveaxis(values, 0, -1))
+    def _deliver(self, of_counts: Callable[[Counts], Array]) -> Array:
+        table = self._table
+        with working_on(table.origin):
+            values = of_counts(table.counts)
+            return deliver(read_only(values) if values.ndim else values, table.origin)
 
-    def _deliver(self, values: Array) -> Array:
-        return deliver(read_only(values) if values.ndim else values, self._table.origin)
+    @property
+    def _on_host(self) -> Counts:
+        return self._table.on_host().counts
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(read_only(self._table.counts.dense()), dtype, copy=copy)
+        return np.array(read_only(self._on_host.dense()), dtype, copy=copy)
 
     def __add__(self, other: "ConfusionMatrix | int") -> "ConfusionMatrix":
         if isinstance(other, ConfusionMatrix):
@@ -162,18 +168,18 @@ class ConfusionMatrix(Displayed):
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
         mine, theirs = (
-            (cm.shape, cm.labels, cm.models, cm.groups, *cm._table.counts.cells())
+            (cm.shape, cm.labels, cm.models, cm.groups, *cm._on_host.cells())
             for cm in (self, other)
         )
         return all(map(np.array_equal, mine, theirs))  # type: ignore[arg-type]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A device means nothing to the process at the other end.
-        return wrap, (replace(self._table, origin=None),)
+        return wrap, (replace(self._table.on_host(), origin=None),)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the JSON-ready form to store, which `from_dict` rebuilds."""
-        return table_to_dict(self._table)
+        return table_to_dict(self._table.on_host())
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "ConfusionMatrix":
@@ -192,7 +198,7 @@ class ConfusionMatrix(Displayed):
         normalize : {"true", "pred", "all"}, optional
             Divide by the total of each row, of each column, or of the table.
         """
-        counts = self._table.counts
+        counts = self._on_host
         if normalize not in (None, "true", "pred", "all"):
             raise ValueError(f'normalize must be "true", "pred", "all" or None, not {normalize!r}.')
         if prod(counts.batch) != 1 or not counts.size:
@@ -203,12 +209,12 @@ class ConfusionMatrix(Displayed):
         return batch_columns(self._table.counts.batch, self.models, self.groups, which)
 
     def _columns(self) -> Columns:
-        table, true, predicted, count = self._table.counts.cells()
+        table, true, predicted, count = self._on_host.cells()
         cells = {"true": self.labels[true], "predicted": self.labels[predicted], "count": count}
         return self._names(table) | cells
 
     def _sheets(self) -> list[Sheet]:
-        counts = self._table.counts
+        counts = self._on_host
         tables, title = prod(counts.batch), f"ConfusionMatrix of {counts.size:,} classes"
         if counts.batch:
             right, wrong = (part.sum(0).ravel() for part in counts.margins()[:2])
@@ -223,6 +229,10 @@ class ConfusionMatrix(Displayed):
             return count[start:stop].sum().item()
 
         return [grid_sheet(title, self.labels, cell)]
+
+
+def _margins(counts: Counts) -> Array:
+    return counts.margins().astype(counts.dtype, copy=False)
 
 
 def wrap(table: Table | Sum) -> ConfusionMatrix:
@@ -271,7 +281,8 @@ def confusion_matrix(
     if isinstance(y_true, ConfusionMatrix):
         raise TypeError("y_true is a ConfusionMatrix already; pass rows to be counted.")
     given = read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
-    return wrap(table_of(given, may_be_empty=True))
+    with working_where(given):
+        return wrap(table_of(given, may_be_empty=True))
 
 
 def read_input(
@@ -298,6 +309,12 @@ def read_input(
     except LazyInput:
         named = dict(zip(_ROW_OPTIONS, options, strict=True))
     return read_partitions(y_true, y_pred, for_resampling, **named)
+
+
+def working_where(given: Table | Source[Rows]) -> AbstractContextManager[object]:
+    """Put the work within where the input is. Each of Dask's partitions sees to that itself."""
+    origin = given.plan.origin if isinstance(given, Rows) else getattr(given, "origin", None)
+    return ON_HOST if origin is None else working_on(origin)
 
 
 def _refuse_row_options(**options: object) -> None:

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.confusion import ConfusionMatrix, read_input, table_of, wrap
+from fastmetrics.confusion import ConfusionMatrix, read_input, table_of, working_where, wrap
 from fastmetrics.counts.margins import FP
 from fastmetrics.display.sheets import (
     Columns,
@@ -18,7 +18,7 @@ from fastmetrics.display.sheets import (
     number_text,
 )
 from fastmetrics.inputs.containers import read_whole
-from fastmetrics.inputs.keys import as_numbers
+from fastmetrics.inputs.keys import numbers_on_host
 from fastmetrics.metrics import agreement, correlation, rates
 from fastmetrics.metrics.calls import warn_if_undefined
 from fastmetrics.metrics.definition import Metric
@@ -27,6 +27,7 @@ from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 from fastmetrics.stored import describe_labels, encode_numbers
+from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 
 _BANDS = np.array(
@@ -90,7 +91,7 @@ def interpret_kappa(value: float | ArrayLike) -> str | NDArray[np.object_]:
     'moderate'
     """
     # Rounding keeps a computed 0.6000000000000001 in the band of 0.6.
-    kappa = to_host(as_numbers(read_whole(value, "value"))).astype(np.float64).round(12)
+    kappa = numbers_on_host(read_whole(value, "value")).astype(np.float64).round(12)
     if (kappa > 1).any():
         raise ValueError(f"value holds {np.nanmax(kappa)}, but no kappa is above 1.")
     return _BANDS[np.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1], kappa)]
@@ -218,16 +219,19 @@ def report(
     >>> fm.report(fm.ConfusionMatrix([[1000, 0], [100, 0]])).to_dict()["kappa_band"]
     'none'
     """
-    table = table_of(
-        read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
-    )
+    given = read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
+    with working_where(given):
+        return _report_of(table_of(given), ordinal)
+
+
+def _report_of(table: Table, ordinal: bool) -> Report:
     tally = tally_of(table)
 
     def figures(metrics: Iterable[Metric]) -> Columns:
-        return {metric.name: np.asarray(metric.evaluate(tally)) for metric in metrics}
+        return {metric.name: np.asarray(to_host(metric.evaluate(tally))) for metric in metrics}
 
     per_class, macro, weighted = map(figures, _BY_AVERAGE)
-    support = per_class["support"] = np.moveaxis(table.counts.margins()[:FP].sum(0), 0, -1)
+    support = per_class["support"] = np.moveaxis(to_host(table.counts.margins()[:FP].sum(0)), 0, -1)
     with np.errstate(invalid="ignore"):
         majority = np.asarray(support.max(-1, initial=0) / support.sum(-1))
     overall = figures([_ACCURACY]) | {"majority_accuracy": majority} | figures(_OVERALL)

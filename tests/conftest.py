@@ -33,7 +33,6 @@ def cupy(request, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", _stand_in())
     # Few threads keep the emulation quick, and make every kernel stride.
     monkeypatch.setattr(launch.TUNING, "threads", 4)
-    monkeypatch.setattr(launch.TUNING, "blocks_per_processor", 3)
     return _stand_in()
 
 

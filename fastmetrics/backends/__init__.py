@@ -3,7 +3,7 @@
 from fastmetrics.backends.cpu import CpuBackend
 from fastmetrics.backends.cuda.backend import CudaBackend
 from fastmetrics.backends.protocol import Backend
-from fastmetrics.runtime.arrays import Array, gpu_of
+from fastmetrics.runtime.arrays import Array, gpu_of, widen_bfloat
 
 CPU: Backend = CpuBackend()
 
@@ -14,3 +14,8 @@ def backend_on(gpu: int | None) -> Backend:
 
 def backend_of(array: Array) -> Backend:
     return backend_on(gpu_of(array))
+
+
+def as_doubles(array: Array) -> Array:
+    """Return numbers of any dtype as float64, where they are."""
+    return backend_of(array).as_doubles(widen_bfloat(array))

@@ -1,6 +1,5 @@
 """What a back end is asked to do: only the work that touches every row."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -42,7 +41,8 @@ class Decoder:
 class Encoding(NamedTuple):
     """Gives keys their codes, from 0: either a window of consecutive keys, or a sorted list.
 
-    The ignored key, if there is one, takes one more code after these.
+    The ignored key, if there is one, takes one more code after these. If it has one among them
+    too, a back end may use either.
     """
 
     low: int
@@ -132,7 +132,7 @@ class Counter(Protocol):
         """Count runs of this length. Unless it is ``thorough``, a miss may skip some rows."""
 
     def encode(self, runs: np.ndarray, length: int) -> Array:
-        """Return the cell of every row, as (runs, length), with -1 for a dropped row."""
+        """Return each row's cell, or -1 if it is dropped, as (runs, length) of any signed dtype."""
 
 
 BLOCK_BITS = 10
@@ -161,12 +161,47 @@ class Segments(NamedTuple):
     features: int
 
 
-class Backend(Protocol):
-    def activate(self) -> AbstractContextManager[object]:
-        """Make this back end's device the current one."""
+# Where errors are split, a feature's number ends in two bits that say which half it is.
+HIT, MISS, FALSE_ALARM = range(3)
+TAG_BITS = 2
 
+
+class Listing(NamedTuple):
+    """The cell that each unit falls in for some models, to be sorted into segments.
+
+    A feature's number is that of its cell, with the models' cells numbered one after another. A
+    split error is two features: its cell with a predicted code of 0, and with a true code of 0.
+    """
+
+    cells: Array  # (models, rows); -1 for a dropped row
+    cells_per_model: int
+    classes: int  # the codes of a class
+    blocks: Blocks
+    source: Array  # each unit's row
+    slot: Array  # each unit's block, shifted left, and its place in the block
+    hits: Array | None = None  # if given, a unit that is in this cell of its own adds nothing
+    weights: Array | None = None  # (rows,) or (models, rows)
+    splits_errors: bool = False
+
+
+class Piece(NamedTuple):
+    """Segments of some features, in any order."""
+
+    features: np.ndarray  # their numbers, ascending; the fields have positions among these
+    fields: Array
+    offsets: Array
+    weights: Array
+
+
+class Backend(Protocol):
     def asarray(self, array: Array) -> Array:
         """Move an array to this back end's memory, if it is not there."""
+
+    def as_doubles(self, array: Array) -> Array:
+        """Return numbers as float64, with even the smallest floats intact."""
+
+    def working_bytes(self) -> int:
+        """Return how much memory a step that can be split should take."""
 
     def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
         """Return how many classes to allow for while their number is unknown."""
@@ -175,6 +210,8 @@ class Backend(Protocol):
         """Whether margins are quicker to count than this dense job."""
 
     def prepare(self, job: Job) -> Counter: ...
+
+    def list_segments(self, listing: Listing) -> Piece: ...
 
     def resample(
         self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
@@ -187,3 +224,9 @@ class Backend(Protocol):
 
     def add_rows(self, out: Array, index: Array, values: Array, scale: Array) -> None:
         """Add ``scale[i] * values[i]`` to ``out[index[i]]``, skipping negative indices."""
+
+    def largest_leads(self, centred: Array, scale: float, inverse: Array) -> Array:
+        """For each model and resample, return the largest lead of any model over it, as float32.
+
+        A lead is ``(centred[rival] - centred[model]) / scale * inverse[model, rival]``.
+        """

@@ -8,9 +8,10 @@ import numpy as np
 
 from fastmetrics.counts.margins import FP, dense_margins
 from fastmetrics.counts.sums import merge_equal, sum_by
-from fastmetrics.runtime.arrays import Array, Shape, namespace, to_host
+from fastmetrics.runtime.arrays import Array, Shape, namespace, on_gpu, to_host, wait_for_gpu
 from fastmetrics.runtime.limits import MAX_DENSE_CELLS, MAX_TABLES_BY_CLASSES
 
+HOST_WORDS = 1 << 16  # so few numbers are sooner fetched from a GPU than worked on there
 _ALWAYS_DENSE = 1 << 12  # cells
 _FEW_RUNS = 64  # a merge sort joins this many ascending runs sooner than a radix sort
 
@@ -257,3 +258,13 @@ def counts_on_host(counts: Counts) -> Dense | Sparse:
     if isinstance(counts, Sparse):
         return Sparse(counts.batch, counts.size, to_host(counts.index), to_host(counts.values))
     return Dense(to_host(counts.dense()))
+
+
+def settled(counts: Counts) -> Counts:
+    """Fetch small counts from a GPU. Large ones stay, and are finished for any stream to read."""
+    if not on_gpu(counts.values):
+        return counts
+    if counts.values.size <= HOST_WORDS:
+        return counts_on_host(counts)
+    wait_for_gpu()
+    return counts

@@ -64,8 +64,7 @@ def sort_keys(keys: Array, ordered: bool = True, low_bit: int = 0) -> tuple[Arra
 
 
 def sort_floats(values: Array) -> tuple[Array, Array]:
-    """Return the values in ascending order, as float64, and their positions. NaN goes last."""
-    values = values.astype(np.float64, copy=False)
+    """Return float64 values in ascending order, and their positions. NaN goes last."""
     if on_gpu(values) or values.size < _FEW or np.isnan(values.max()):
         order = np.argsort(values)
         return values.take(order), order

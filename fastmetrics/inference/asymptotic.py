@@ -4,7 +4,7 @@ from typing import overload
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, read_input
+from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
 from fastmetrics.inference.drawing import estimate_scores
 from fastmetrics.inference.influence import variance
 from fastmetrics.inference.interval import Interval, as_asked, make_interval
@@ -93,13 +93,18 @@ def asymptotic_interval(
     """
     metrics, level = resolve_metrics(metric), check_level(confidence_level)
     options = labels, sample_weight, ignore, nan_policy, axis, by
-    sample = sample_of(read_input(y_true, y_pred, *options, for_resampling=True))
+    given = read_input(y_true, y_pred, *options, for_resampling=True)
+    with working_where(given):
+        return as_asked(metric, _intervals(sample_of(given), metrics, level))
+
+
+def _intervals(sample: Sample, metrics: list[Metric], level: float) -> list[Interval]:
     intervals = []
     for each, estimate in zip(metrics, estimate_scores(sample.table, metrics), strict=True):
         summary, no_scores = _delta_method(each, sample, estimate, level), np.empty((0, 0))
         about = each.name, "asymptotic", level
         intervals.append(make_interval(sample.table, estimate, summary, no_scores, *about))
-    return as_asked(metric, intervals)
+    return intervals
 
 
 def _delta_method(metric: Metric, sample: Sample, estimate: np.ndarray, level: float) -> Summary:

@@ -4,7 +4,7 @@ from functools import partial
 from math import prod
 from typing import overload
 
-from fastmetrics.confusion import ConfusionMatrix, read_input
+from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
 from fastmetrics.inference.drawing import draw_scores, estimate_scores
 from fastmetrics.inference.interval import Interval, as_asked, make_interval
 from fastmetrics.inference.methods import Summariser
@@ -113,23 +113,24 @@ def bootstrap(
     settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
     given = read_input(y_true, y_pred, *options, for_resampling=True)
-    if not isinstance(given, Table):
-        given = mapped(given, partial(_within_limit, settings.resamples))
-    sample = sample_of(given, stratify)
-    estimates = estimate_scores(sample.table, metrics)
-    check_scores_fit(settings.resamples, sum(estimate.size for estimate in estimates))
-    summarisers = [
-        Summariser(each, sample, estimate, settings)
-        for each, estimate in zip(metrics, estimates, strict=True)
-    ]
-    resampled = draw_scores(sample, metrics, estimates, settings)
-    intervals = []
-    for each, estimate, summariser, scores in zip(
-        metrics, estimates, summarisers, resampled, strict=True
-    ):
-        about = each.name, settings.method, settings.level
-        summary = summariser.summarise(scores)
-        intervals.append(make_interval(sample.table, estimate, summary, scores, *about))
+    with working_where(given):
+        if not isinstance(given, Table):
+            given = mapped(given, partial(_within_limit, settings.resamples))
+        sample = sample_of(given, stratify)
+        estimates = estimate_scores(sample.table, metrics)
+        check_scores_fit(settings.resamples, sum(estimate.size for estimate in estimates))
+        summarisers = [
+            Summariser(each, sample, estimate, settings)
+            for each, estimate in zip(metrics, estimates, strict=True)
+        ]
+        resampled = draw_scores(sample, metrics, estimates, settings)
+        intervals = []
+        for each, estimate, summariser, scores in zip(
+            metrics, estimates, summarisers, resampled, strict=True
+        ):
+            about = each.name, settings.method, settings.level
+            summary = summariser.summarise(scores)
+            intervals.append(make_interval(sample.table, estimate, summary, scores, *about))
     return as_asked(metric, intervals)
 
 

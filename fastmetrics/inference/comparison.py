@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, read_input
+from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
 from fastmetrics.inference.contrasts import contrast
 from fastmetrics.inference.drawing import draw_scores, estimate_scores
 from fastmetrics.inference.leaderboard import Leaderboard
@@ -15,11 +15,11 @@ from fastmetrics.inference.smoothing import Allowance
 from fastmetrics.inference.squashing import needs_squashing, squash, unsquash
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.inputs.sources import mapped
+from fastmetrics.inputs.sources import Source, mapped
 from fastmetrics.labels.values import canonical
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.register import MetricLike, resolve_metric
-from fastmetrics.runtime.arrays import device_of, to_host
+from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy, Seed
 from fastmetrics.runtime.limits import MAX_COMPARED_MODELS
@@ -86,6 +86,13 @@ def compare(
     options = labels, sample_weight, ignore, nan_policy, axis
     given = read_input(y_true, y_pred, *options, clusters=clusters, for_resampling=True)
     assert not isinstance(given, Table)
+    with working_where(given):
+        return _leaderboard(given, chosen, baseline, stratify, settings)
+
+
+def _leaderboard(
+    given: Source[Rows], chosen: Metric, baseline: Label, stratify: bool, settings: Settings
+) -> Leaderboard:
     comparable = mapped(given, _comparable_rows)
     if isinstance(comparable, Rows) and comparable is not given and not comparable.samples:
         raise ValueError("No row has a prediction from every model, so they cannot be compared.")
@@ -103,8 +110,6 @@ def compare(
     summariser = Summariser(chosen, sample, estimate, settings)
     (scores,) = draw_scores(sample, [chosen], [estimate], settings)
     summary = summariser.summarise(scores)
-    with device_of(scores):
-        scores = to_host(scores)
     columns = {"estimate": estimate, "low": summary.low, "high": summary.high}
     columns |= _differences(
         chosen, estimate, scores, summariser.allowance, reference, baseline is None, settings.level
@@ -140,7 +145,7 @@ def _comparable_rows(rows: Rows) -> Rows:
 
 
 def _differences(
-    metric: Metric, estimate: np.ndarray, scores: np.ndarray, allowance: Allowance | None,
+    metric: Metric, estimate: np.ndarray, scores: Array, allowance: Allowance | None,
     reference: int, chosen_by_data: bool, level: float,
 ) -> dict[str, np.ndarray]:  # fmt: skip
     """Return the leaderboard's columns that set each model against the reference."""
@@ -148,9 +153,9 @@ def _differences(
     could_be_best = np.zeros(estimate.size, bool)
     defined = np.flatnonzero(~np.isnan(estimate))
     if defined.size:
-        tested, scores = estimate[defined], scores[defined]
-        if np.isnan(scores.min()):
-            scores = scores[:, ~np.isnan(scores).any(0)]
+        tested, scores = estimate[defined], scores[namespace(scores).asarray(defined)]
+        if (undefined := np.isnan(scores).any(0)).any():
+            scores = scores.take(np.flatnonzero(~undefined), axis=1)
         if scores.shape[1] < 2:
             raise ValueError("Hardly any resample defines every model's score; try stratify=True.")
         if needs_squashing(metric):

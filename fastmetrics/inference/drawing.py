@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import CPU
+from fastmetrics.backends.cpu import WORKING_BYTES
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE
 from fastmetrics.inference.population import Outline, Population
 from fastmetrics.inference.resampled import Resampled
@@ -24,7 +25,6 @@ from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 
-WORKING_BYTES = 160 << 20
 _CACHED_BYTES = 1 << 20
 _DRAWS_PER_STEP = 1 << 28  # between steps, Python can take a Ctrl-C
 _DRAWS_PER_BINOMIAL = 64  # in time
@@ -76,7 +76,7 @@ def draw_scores(
             progress.advance(prod(part.batch))
             yield
 
-    with population.backend.activate(), closing(progress):
+    with closing(progress):
         xp = namespace(population.backend.asarray(np.empty(0)))
         scores = [xp.empty((*estimate.shape, resamples)) for estimate in estimates]
         run_tasks(work, *_schedule(population, counts.size, occupied, resamples))
@@ -115,7 +115,7 @@ def _schedule(
                 _DRAWS_PER_STEP // (outline.units + _DRAWS_PER_BINOMIAL * outline.blocks),
             )
         elif population.in_memory:
-            step = WORKING_BYTES // (bytes_of(outline) + outline.units + 8 * outline.blocks)
+            step = population.backend.working_bytes() // (bytes_of(outline) + 8 * outline.blocks)
         else:  # each chunk costs a pass, so they are as large as can cross the network
             step = WORKING_BYTES // 32 // max(min(outline.features, occupied), 1)
         step = max(step // LANES * LANES or step, 1)

@@ -59,21 +59,20 @@ def count_combinations(rows: Rows) -> Combinations:
     repeats: Counter[Hashable] = Counter()
     total = 0.0
     *labelled, weight_column = rows.columns
-    with rows.plan.backend.activate():
-        flat = [(rows.flat(column), column.dictionary) for column in labelled]
-        all_weights = rows.flat(weight_column)
-        if all_weights.size != rows.samples:
+    flat = [(rows.flat(column), column.dictionary) for column in labelled]
+    all_weights = rows.flat(weight_column)
+    if all_weights.size != rows.samples:
+        return _PLAINLY_ROWS
+    for start in range(0, rows.samples, _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        weights = to_host(all_weights.reshape(-1)[part]).astype(np.float64)
+        labels = [row for values, named in flat for row in _labels(values[..., part], named)]
+        counted = (weights > 0).tolist()
+        repeats.update(row[1:] for row in zip(counted, *labels, strict=True) if row[0])
+        total += weights[weights > 0].sum()
+        whole = (weights == np.floor(weights)).all()
+        if not whole or max(repeats.values(), default=0) > _MOST_REPEATS:
             return _PLAINLY_ROWS
-        for start in range(0, rows.samples, _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            weights = to_host(all_weights.reshape(-1)[part]).astype(np.float64)
-            labels = [row for values, named in flat for row in _labels(values[..., part], named)]
-            counted = (weights > 0).tolist()
-            repeats.update(row[1:] for row in zip(counted, *labels, strict=True) if row[0])
-            total += weights[weights > 0].sum()
-            whole = (weights == np.floor(weights)).all()
-            if not whole or max(repeats.values(), default=0) > _MOST_REPEATS:
-                return _PLAINLY_ROWS
     return Combinations(repeats, total)
 
 

@@ -19,7 +19,7 @@ from fastmetrics.display.sheets import (
 from fastmetrics.inference.methods import Summary
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, are_several
-from fastmetrics.runtime.arrays import Array, device_of, to_host
+from fastmetrics.runtime.arrays import Array, to_host
 from fastmetrics.runtime.hints import Scores
 from fastmetrics.stored import describe_labels, encode_numbers
 from fastmetrics.tables.table import Table
@@ -122,12 +122,14 @@ def make_interval(
     batch, labels = table.counts.batch, table.classes.labels
     shape = (*batch, *estimate.shape[1:])
     host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary), strict=True)}
-    with device_of(scores):
-        host["distribution"] = to_host(scores).reshape(*shape, scores.shape[-1])
+    distribution = scores.reshape(*shape, scores.shape[-1])
     axes = _Names(
         batch, table.models, table.groups, labels if estimate.shape[1:] == labels.shape else None
     )
     delivered = {name: deliver(values, table.origin) for name, values in host.items()}
+    delivered["distribution"] = deliver(distribution, table.origin)
+    if estimate.size == 1:  # only a single distribution is plotted
+        host["distribution"] = to_host(distribution)
     return Interval(
         **delivered, metric=metric, method=method, confidence_level=level, _host=host, _about=axes
     )

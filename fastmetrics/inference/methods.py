@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import backend_of
 from fastmetrics.inference.distribution import Distribution
 from fastmetrics.inference.influence import acceleration
 from fastmetrics.inference.sample import Sample
@@ -14,9 +15,9 @@ from fastmetrics.inference.settings import Settings
 from fastmetrics.inference.smoothing import Allowance, allowance, metric_range, normal_quantile
 from fastmetrics.inference.squashing import needs_squashing, squash, squashed, unsquash
 from fastmetrics.metrics.definition import Metric
-from fastmetrics.runtime.arrays import Array, device_of
+from fastmetrics.runtime.arrays import Array
 
-_SORTED_AT_ONCE = 1 << 19
+_BYTES_PER_SORTED = 320  # so that a sort and its temporaries take little of the working memory
 _normal_cdf = np.vectorize(NormalDist().cdf, [float])
 _normal_inverse = np.vectorize(NormalDist().inv_cdf, [float])
 
@@ -58,8 +59,8 @@ class Summariser:
         estimate, resamples = self._estimate, self._settings.resamples
         figures, undefined = np.full((3, estimate.size), np.nan), np.full(estimate.size, resamples)
         inputs = [np.broadcast_to(x, estimate.shape).ravel() for x in self._inputs]
-        step = max(1, _SORTED_AT_ONCE // resamples)
-        with device_of(scores), np.errstate(divide="ignore", invalid="ignore"):
+        step = max(1, backend_of(scores).working_bytes() // _BYTES_PER_SORTED // resamples)
+        with np.errstate(divide="ignore", invalid="ignore"):
             flat = scores.reshape(-1, resamples)
             for start in range(0, 0 if self._is_blank else estimate.size, step):
                 part = slice(start, start + step)

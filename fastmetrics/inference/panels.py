@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import Backend, Blocks, Segments
+from fastmetrics.backends.cpu.segments import make_piece
+from fastmetrics.backends.protocol import Backend, Blocks, Piece, Segments
 from fastmetrics.counts.layouts import Cells, Counts, split_index
 from fastmetrics.inference.resampled import Features
 from fastmetrics.inference.units import (
-    Piece,
     Units,
     arrange_pools,
     arrange_rows,
     join_pieces,
-    make_piece,
 )
 
 ARRAYS_PER_SCORE = 12  # of classes x tables, alive at once while a formula runs
@@ -95,7 +94,7 @@ def cell_panels(counts: Counts, stratify: bool, backend: Backend) -> list[Panel]
     """Resample each table on its own, with its occupied cells as the units."""
     table, true, predicted, count = counts.cells()
     units = arrange_pools(table * counts.size + true * stratify, count)
-    piece = make_piece(units, units.source, units.slot, None)
+    piece = make_piece(units.blocks, units.source, units.slot, None)
     part = Part(range(prod(counts.batch)), piece, table, true, predicted)
     return assemble(units, [[part]], counts.size, counts.dtype, backend)
 
@@ -114,7 +113,7 @@ def cluster_panels(
         chosen = slice(*np.searchsorted(cells.table, [first, first + step]))
         own = cells.take(chosen)
         weights = own.value.astype(np.float64)
-        piece = make_piece(units, own.flat_index(size), slots[cluster[chosen]], weights)
+        piece = make_piece(units.blocks, own.flat_index(size), slots[cluster[chosen]], weights)
         covered = range(first, min(first + step, tables))
         parts.append(Part(covered, piece, *split_index(piece.features, size)))
     return assemble(units, bundle(parts, size), size, counts.dtype, backend)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastmetrics.backends.protocol import Decoder, Encoding, Job
+from fastmetrics.counts.layouts import cell_index, split_index
 from fastmetrics.counts.raw import RawCounts
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.runtime.arrays import on_gpu, to_host, widen_bfloat
@@ -56,6 +57,7 @@ def find_patterns(rows: Rows, job: Job, runs: np.ndarray) -> Patterns | None:
     sizes = to_host(raw.values)
     numbers = np.flatnonzero(sizes) if raw.index is None else to_host(raw.index)
     sizes = sizes[numbers] if raw.index is None else sizes
+    numbers = cell_index(*split_index(numbers, raw.codes[-1]), job.encodings[-1].size)
     if weights is None:
         return Patterns(numbers, sizes, None, job.encodings[-1].size, models)
     codes, numbers = np.divmod(numbers, unweighted_cells)

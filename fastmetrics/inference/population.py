@@ -109,7 +109,6 @@ def _draw_partition(
     if panel.partition:
         seed = int(np.random.default_rng([seed, panel.partition]).integers(2**63))
     backend = panel.backend
-    with backend.activate():
-        draws = backend.asarray(draws)
-        values = backend.resample(panel.blocks, panel.segments, draws, seed, first, count)
-        return Resampled(panel.features.moved(home), home.asarray(values))
+    draws = backend.asarray(draws)
+    values = backend.resample(panel.blocks, panel.segments, draws, seed, first, count)
+    return Resampled(panel.features.moved(home), home.asarray(values))

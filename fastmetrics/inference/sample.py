@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import CPU, backend_on
+from fastmetrics.backends import CPU, as_doubles, backend_on
 from fastmetrics.backends.protocol import Backend
 from fastmetrics.confusion import no_rows
 from fastmetrics.counts.layouts import Cells, Counts, total_cells
@@ -24,7 +24,6 @@ from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.origin import Origin
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.inputs.sources import Source, mapped, reduced
-from fastmetrics.runtime.arrays import widen_bfloat
 from fastmetrics.tables.adding import add_all
 from fastmetrics.tables.from_rows import Counted, count_for_reuse, count_partition
 from fastmetrics.tables.overlap import check_labels_overlap
@@ -122,8 +121,7 @@ def _table_sample(table: Table, stratify: bool) -> Sample:
 
     def panels(needs_cells: bool) -> list[Panel]:
         backend = _backend_for(int(np.count_nonzero(table.counts.values)), table.origin)
-        with backend.activate():
-            return cell_panels(table.counts, stratify, backend)
+        return cell_panels(table.counts, stratify, backend)
 
     return Sample(table, stratify, panels)
 
@@ -152,8 +150,7 @@ def _clustered_sample(by_cluster: Table, grouped: bool, stratify: bool) -> Sampl
 
     def panels(needs_cells: bool) -> list[Panel]:
         backend = _backend_for(cluster.size, table.origin)
-        with backend.activate():
-            return cluster_panels(table.counts, cells, cluster, stratum, backend)
+        return cluster_panels(table.counts, cells, cluster, stratum, backend)
 
     return Sample(table, stratify, panels, clusters=Clusters(cells, cluster, stratum))
 
@@ -178,15 +175,14 @@ def _with_weights(sample: Sample, source: Source[Rows]) -> Sample:
 
 def _with_weights_raised(scale: float, power: int, rows: Rows) -> Rows:
     *others, weights = [column for column in rows.columns if column.argument != "clusters"]
-    with rows.plan.backend.activate(), np.errstate(over="ignore"):  # in rows that are dropped
-        raised = widen_bfloat(weights.values).astype(np.float64, copy=False) / scale
+    with np.errstate(over="ignore"):  # in rows that are dropped
+        raised = as_doubles(weights.values) / scale
         raised *= raised if power == 2 else raised ** (power - 1)
     return rows.with_columns([*others, replace(weights, values=raised)])
 
 
 def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:
-    with rows.plan.backend.activate():
-        numbers = rows.plan.backend.asarray(np.arange(rows.samples).reshape(rows.sample_shape))
+    numbers = rows.plan.backend.asarray(np.arange(rows.samples).reshape(rows.sample_shape))
     columns = list(rows.columns)
     columns.insert(rows.plan.truth, Column(numbers, "clusters"))
     table = count_partition(rows.with_columns(columns))
@@ -200,5 +196,4 @@ def complete_rows(rows: Rows) -> Rows:
     lacking = rows.lacking_predictions()
     if lacking is None:
         return rows
-    with rows.plan.backend.activate():
-        return rows.take(np.flatnonzero(~lacking))
+    return rows.take(np.flatnonzero(~lacking))

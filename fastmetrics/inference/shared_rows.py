@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import Encoding
+from fastmetrics.backends import as_doubles, backend_of
+from fastmetrics.backends.protocol import FALSE_ALARM, MISS, TAG_BITS, Encoding, Listing, Piece
 from fastmetrics.counts.layouts import split_index
 from fastmetrics.inference.panels import (
     ARRAYS_PER_SCORE,
@@ -18,7 +19,7 @@ from fastmetrics.inference.panels import (
 )
 from fastmetrics.inference.patterns import find_patterns
 from fastmetrics.inference.resampled import ELSEWHERE, EVERY
-from fastmetrics.inference.units import arrange_pools, arrange_rows, make_piece
+from fastmetrics.inference.units import arrange_pools, arrange_rows
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels.values import positions
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu
@@ -28,11 +29,9 @@ from fastmetrics.tables.encodings import cover
 from fastmetrics.tables.from_rows import Counted
 
 _FEW_CLASSES = 16  # their cells are hardly more than their margins
-_ENTRIES_AT_ONCE, _ENTRIES_AT_ONCE_ON_GPU = 1 << 19, 1 << 26
+_ENTRIES_AT_ONCE = 1 << 19  # on the host, where they should stay in cache
+_BYTES_PER_ENTRY = 8  # on a GPU, with its cell and its share of a segment
 _MOST_THREADS = 4
-# Where errors are split, a feature's number ends in two bits that say which half it is.
-_HIT, _MISS, _FALSE_ALARM = range(3)
-_TAG_BITS = 2
 
 
 class Whole(NamedTuple):
@@ -55,25 +54,22 @@ def row_panels(whole: Whole, needs_cells: bool, counted: Counted) -> list[Panel]
         )
     if (counted.places[-1] < 0).all():
         return []
-    with backend.activate():
-        shared = _SharedRows(counted, whole)
-        job = shared.job
-        splits_errors = not needs_cells and shared.width > _FEW_CLASSES
-        splits_errors &= job.tables * job.cells < 2 ** (62 - _TAG_BITS)
-        found: dict[int, Part] = {}
+    shared = _SharedRows(counted, whole)
+    job = shared.job
+    splits_errors = not needs_cells and shared.width > _FEW_CLASSES
+    splits_errors &= job.tables * job.cells < 2 ** (62 - TAG_BITS)
+    found: dict[int, Part] = {}
 
-        def work(models: range, worker: int) -> Iterator[None]:
-            found[models.start] = shared.part(models, whole.errors_only, splits_errors)
-            yield
+    def work(models: range, worker: int) -> Iterator[None]:
+        found[models.start] = shared.part(models, whole.errors_only, splits_errors)
+        yield
 
-        threads = min(len(shared.model_ranges), thread_count(), _MOST_THREADS)
-        run_tasks(work, shared.model_ranges, 1 if on_gpu(shared.units.slot) else threads)
-        parts, size = [found[models.start] for models in shared.model_ranges], whole.labels.size
-        bundles = bundle(parts, size) if whole.in_memory else [parts]
-        supports = shared.supports() if whole.errors_only else None
-        panels = assemble(
-            shared.units, bundles, size, counted.table.counts.dtype, backend, supports
-        )
+    threads = min(len(shared.model_ranges), thread_count(), _MOST_THREADS)
+    run_tasks(work, shared.model_ranges, 1 if on_gpu(shared.units.slot) else threads)
+    parts, size = [found[models.start] for models in shared.model_ranges], whole.labels.size
+    bundles = bundle(parts, size) if whole.in_memory else [parts]
+    supports = shared.supports() if whole.errors_only else None
+    panels = assemble(shared.units, bundles, size, counted.table.counts.dtype, backend, supports)
     return [replace(panel, partition=rows.partition.number) for panel in panels]
 
 
@@ -96,14 +92,16 @@ class _SharedRows:
         self._patterns = find_patterns(rows, job, self._runs)
         self._weights = _weights_by_model(rows) if job.weighted and not self._patterns else None
 
-        entries = _ENTRIES_AT_ONCE_ON_GPU if on_gpu(rows.truth.values) else _ENTRIES_AT_ONCE
+        entries = _ENTRIES_AT_ONCE
+        if on_gpu(rows.truth.values):
+            entries = rows.plan.backend.working_bytes() // _BYTES_PER_ENTRY
         unit_count = rows.samples if self._patterns is None else self._patterns.sizes.size
         fitting_a_panel = PANEL_WORDS // 4 // (ARRAYS_PER_SCORE * self._groups * size)
         step, models = max(min(entries // unit_count, fitting_a_panel), 1), range(job.tables)
         self.model_ranges = [models[first : first + step] for first in models[::step]]
 
         # Any model that keeps a unit can tell its group and its true class.
-        reference = self._cells_of(range(1))[0]
+        reference = self._cells_of(range(1))[0].astype(np.int64, copy=False)
         may_differ = job.tables > 1 and (job.omit or not rows.is_shared(rows.truth))
         for models in self.model_ranges if may_differ and not whole.errors_only else ():
             reference = np.maximum(reference, self._cells_of(models).max(0))
@@ -115,7 +113,7 @@ class _SharedRows:
             self.units = arrange_rows(stratum, true, reference >= 0)
         else:
             self.units = arrange_pools(stratum, self._patterns.sizes)
-        self._hit = ((group * self.width + true) * self.width + true)[self.units.source]
+        self._hits = (group * self.width + true) * self.width + true
 
     def _cells_of(self, models: range) -> Array:
         if self._patterns is not None:
@@ -124,36 +122,32 @@ class _SharedRows:
         runs = self._runs[models.start * per_model : models.stop * per_model]
         return self._counter.encode(runs, self._rows.sample_shape[-1]).reshape(len(models), -1)
 
-    def _weights_of(self, model: Array, source: Array) -> Array | None:
-        weights = self._weights if self._patterns is None else self._patterns.weights
-        if weights is None:
-            return None
-        return weights[source] if weights.ndim == 1 else weights[model, source]
+    def _piece(
+        self, cells: Array, hits: Array | None = None, weights: Array | None = None,
+        splits_errors: bool = False,
+    ) -> Piece:  # fmt: skip
+        units = self.units
+        listing = Listing(
+            cells, self.job.cells, self.width, units.blocks, units.source, units.slot, hits,
+            weights, splits_errors,
+        )  # fmt: skip
+        return backend_of(cells).list_segments(listing)
 
     def part(self, models: range, errors_only: bool, splits_errors: bool) -> Part:
-        units = self.units
-        cells = self._cells_of(models).take(units.source, axis=1)
-        entry = np.flatnonzero(cells != self._hit if errors_only else cells >= 0)
-        model = entry // self._hit.size
-        unit = entry - model * self._hit.size
-        number, slot = cells.take(entry) + model * self.job.cells, units.slot[unit]
-        weights = (
-            self._weights_of(model + models.start, units.source[unit])
-            if self.job.weighted
-            else None
-        )
+        weights = self._weights if self._patterns is None else self._patterns.weights
+        if weights is not None and weights.ndim > 1:
+            weights = weights[models.start : models.stop]
+        hits = self._hits[self.units.source] if errors_only else None
+        piece = self._piece(self._cells_of(models), hits, weights, splits_errors)
+        table, true, predicted = self._decode(piece.features >> TAG_BITS * splits_errors, models)
         if splits_errors:
-            number, slot, weights = _split_errors(number, slot, weights, self.width)
-        piece = make_piece(units, number, slot, weights)
-        table, true, predicted = self._decode(piece.features >> _TAG_BITS * splits_errors, models)
-        if splits_errors:
-            true[piece.features & _FALSE_ALARM != 0] = ELSEWHERE
-            predicted[piece.features & _MISS != 0] = ELSEWHERE
+            true[piece.features & FALSE_ALARM != 0] = ELSEWHERE
+            predicted[piece.features & MISS != 0] = ELSEWHERE
         tables = range(models.start * self._groups, models.stop * self._groups)
         return Part(tables, piece, table, true, predicted)
 
     def supports(self) -> Part:
-        piece = make_piece(self.units, self._hit, self.units.slot, None)
+        piece = self._piece(self._hits[None])
         group, true, _ = self._decode(piece.features, range(1))
         return Part(range(self._groups), piece, group, true, np.full_like(true, EVERY))
 
@@ -180,36 +174,19 @@ def _tightened(counted: Counted, whole: Whole) -> tuple[tuple[Encoding, ...], li
     ):
         if own is not every:
             place = np.append(positions(own, every), -1)[place]
-        occurring = np.flatnonzero(place[: wide.span] >= 0)
+        occurring = np.flatnonzero(place >= 0)
         keys = wide.keys_of(occurring)
-        tight = cover(keys, wide.ignored)
-        tight_place = np.full(tight.size, -1)
-        codes = keys - tight.low if tight.listed is None else np.arange(keys.size)
-        tight_place[codes], tight_place[tight.span :] = place[occurring], place[wide.span :]
+        tight = cover(keys[occurring < wide.span], wide.ignored)
+        among_keys = positions(tight.keys_of(np.arange(tight.size)), keys)
         encodings.append(tight)
-        places.append(tight_place)
+        places.append(np.append(place[occurring], -1)[among_keys])
     return tuple(encodings), places
 
 
 def _weights_by_model(rows: Rows) -> Array:
     """Return the weights as (samples,) if all models share them, and else as (models, samples)."""
     column = rows.columns[-1]
-    weights = rows.flat(column).astype(np.float64, copy=False)
+    weights = as_doubles(rows.flat(column))
     if rows.is_shared(column):
         return weights.reshape(-1)
     return np.broadcast_to(weights, (*rows.batch, rows.samples)).reshape(-1, rows.samples)
-
-
-def _split_errors(
-    number: Array, slot: Array, weights: Array | None, width: int
-) -> tuple[Array, Array, Array | None]:
-    """Enter each error as a miss and as a false alarm, which take 2K features and not K^2."""
-    rest = number // width
-    predicted, true = number - rest * width, rest - rest // width * width
-    wrong = true != predicted
-    by_truth = np.where(
-        wrong, (number - predicted) << _TAG_BITS | _MISS, number << _TAG_BITS | _HIT
-    )
-    false_alarms = ((number - true * width) << _TAG_BITS | _FALSE_ALARM)[wrong]
-    weights = None if weights is None else np.concatenate([weights, weights[wrong]])
-    return np.concatenate([by_truth, false_alarms]), np.concatenate([slot, slot[wrong]]), weights

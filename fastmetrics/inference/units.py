@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Segments
+from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Piece, Segments
 from fastmetrics.counts.sorting import sort_keys
 from fastmetrics.runtime.arrays import Array, namespace, run_starts, to_host
 
@@ -73,40 +73,6 @@ def _in_blocks(
     block = block.cumsum()
     slot = (block << BLOCK_BITS) + xp.arange(source.size) - blocks.start[block]
     return Units(blocks, strata, np.diff(before[first]), source, slot)
-
-
-class Piece(NamedTuple):
-    """Segments of some features, before they are ordered by block."""
-
-    features: np.ndarray  # the distinct feature numbers that were given, ascending
-    fields: Array
-    offsets: Array
-    weights: Array
-
-
-def make_piece(units: Units, feature: Array, slot: Array, weights: Array | None) -> Piece:
-    """Sort entries, which say that the unit in ``slot`` adds its weight to ``feature``."""
-    xp = namespace(feature)
-    shift = BLOCK_BITS + (len(units.blocks.bits) - 1).bit_length()
-    numbers = None
-    if feature.size and int(feature.max()) >> (63 - shift):
-        numbers = np.unique(feature)
-        feature = np.searchsorted(numbers, feature)
-    key, order = sort_keys(feature << shift | slot, weights is not None, BLOCK_BITS)
-    weights = None if weights is None else weights.take(order)
-    starts = run_starts(key >> BLOCK_BITS)
-    offsets = key.astype(np.uint16) & (1 << BLOCK_BITS) - 1
-    heads, entries = key[starts], key.size
-    del key, order
-    feature_starts = run_starts(heads >> shift)
-    fields = xp.zeros((starts.size, 4), np.int64)
-    fields[feature_starts[1:], 1] = 1
-    fields[:, 1] = fields[:, 1].cumsum()
-    fields[:, 0], fields[:, 2] = (heads & (1 << shift) - 1) >> BLOCK_BITS, starts
-    fields[:-1, 3], fields[-1:, 3] = starts[1:], entries
-    features = heads[feature_starts] >> shift
-    features = to_host(features if numbers is None else numbers[features])
-    return Piece(features, fields, offsets, xp.empty(0) if weights is None else weights)
 
 
 def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:

@@ -58,6 +58,7 @@ def is_frame(data: Any) -> bool:
 def _is_frame_type(kind: Any) -> bool:
     return (
         instance_of(kind, "pandas", "DataFrame")
+        or (instance_of(kind, "cudf", "DataFrame") and hasattr(kind, "as_cpu_object"))
         or instance_of(kind, "polars", "DataFrame")
         or instance_of(kind, "pyarrow", "Table", "RecordBatch")
     )
@@ -75,6 +76,8 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 def _reader(kind: Any) -> Callable[[Any, str], Column]:
     if hasattr(kind, "to_delayed"):
         return _refuse_lazy
+    if hasattr(kind, "as_cpu_object"):
+        return _read_proxy
     if instance_of(kind, "numpy", "MaskedArray"):
         return read_masked
     if instance_of(kind, "numpy", "ndarray"):
@@ -96,6 +99,11 @@ def _reader(kind: Any) -> Callable[[Any, str], Column]:
     if instance_of(kind, "builtins", "list", "tuple"):
         return read_list
     return read_other
+
+
+def _read_proxy(data: Any, argument: str) -> Column:
+    """The proxies of cudf.pandas look like GPU arrays, whatever they hold."""
+    return read_column(data.as_cpu_object(), argument)
 
 
 def several_columns(argument: str, count: int) -> ValueError:

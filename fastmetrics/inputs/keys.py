@@ -6,11 +6,13 @@ from itertools import chain
 
 import numpy as np
 
+from fastmetrics.backends import as_doubles
 from fastmetrics.backends.protocol import IRREGULAR, MISSING
 from fastmetrics.inputs.column import Column
+from fastmetrics.inputs.origin import working_on
 from fastmetrics.labels.spelling import marks_missing
 from fastmetrics.labels.values import as_typed, canonical, kind_of, label_array
-from fastmetrics.runtime.arrays import Array, device_of, on_gpu, rounded_to, to_host, widen_bfloat
+from fastmetrics.runtime.arrays import Array, on_gpu, rounded_to, to_host, widen_bfloat
 from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
@@ -108,6 +110,11 @@ def as_numbers(column: Column) -> Array:
     return np.array([*numbers, None], np.float64)[column.values]
 
 
+def numbers_on_host(column: Column) -> np.ndarray:
+    with working_on(column.origin):
+        return to_host(widen_bfloat(as_numbers(column)))
+
+
 def _canonical(column: Column) -> Column:
     if column.dictionary is None:
         return column
@@ -162,8 +169,8 @@ def with_dictionary(column: Column, named: Sequence[Label]) -> Column:
     """Code a column of numbers. ``named`` are the labels that the user typed."""
     if column.dictionary is not None:
         return column
-    with device_of(column.values):
-        values = widen_bfloat(column.values)
+    with working_on(column.origin):
+        values = as_doubles(column.values) if column.values.dtype.kind in "fV" else column.values
         distinct = np.unique(values)
         if distinct.size > MAX_LABELS:
             raise too_many_labels(column.argument)

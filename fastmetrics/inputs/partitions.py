@@ -19,6 +19,7 @@ from fastmetrics.inputs.containers import (
     several_columns,
 )
 from fastmetrics.inputs.fusion import with_inputs_fused
+from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.row_order import check_fingerprints, fingerprints
 from fastmetrics.inputs.rows import Partition, Rows, read_rows
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
@@ -53,8 +54,9 @@ class _Reader:
         options = self.options | dict(zip(self.per_row, pieces[count:], strict=True))
         try:
             result = replace(read_rows(y_true, y_pred, **options), partition=partition)
-            for step in self.steps:
-                result = step(result)
+            with working_on(result.plan.origin):
+                for step in self.steps:
+                    result = step(result)
         except ValueError as error:
             error.add_note(
                 f"This was in partition {partition.number}; any row is counted from its start."
@@ -193,7 +195,8 @@ def _as_numpy(name: str, data: Any) -> np.ndarray:
     if isinstance(data, np.ndarray):
         return data
     column = read_column(data, name)
-    values = to_host(widen_bfloat(column.values))
+    with working_on(column.origin):
+        values = to_host(widen_bfloat(column.values))
     if column.dictionary is None:
         return values
     return np.fromiter([*column.dictionary, None], object)[values]

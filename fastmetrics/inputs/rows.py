@@ -16,13 +16,22 @@ from fastmetrics.inputs.containers import (
 )
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.one_hot import check_not_one_hot
+from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.plans import Plan, plan_for
 from fastmetrics.inputs.row_order import check_row_order
 from fastmetrics.inputs.scores import as_scores
 from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.inputs.shapes import align
 from fastmetrics.labels.values import canonical, label_array
-from fastmetrics.runtime.arrays import Array, Shape, address, namespace, widen_bfloat
+from fastmetrics.runtime.arrays import (
+    Array,
+    Shape,
+    address,
+    namespace,
+    on_gpu,
+    wait_for_gpu,
+    widen_bfloat,
+)
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 
 _INT64 = np.dtype(np.int64)
@@ -112,19 +121,17 @@ class Rows:
         if not (self.plan.omit and self.samples):
             return None
         lacking, decoders = None, dict(self.plan.run_columns)
-        with self.plan.backend.activate():
-            for position in self.plan.predictions:
-                decoder = self.plan.decoders[decoders[position]]
-                if decoder.can_be_missing:
-                    gaps = _missing(self.flat(self.columns[position]), decoder)
-                    gaps = gaps.reshape(-1, self.samples).sum(0) > 0
-                    lacking = gaps if lacking is None else lacking | gaps
-            return lacking if lacking is not None and lacking.any() else None
+        for position in self.plan.predictions:
+            decoder = self.plan.decoders[decoders[position]]
+            if decoder.can_be_missing:
+                gaps = _missing(self.flat(self.columns[position]), decoder)
+                gaps = gaps.reshape(-1, self.samples).sum(0) > 0
+                lacking = gaps if lacking is None else lacking | gaps
+        return lacking if lacking is not None and lacking.any() else None
 
     def take(self, kept: Array) -> "Rows":
         """Copy the samples at these flat positions."""
-        with self.plan.backend.activate():
-            columns = [replace(c, values=self.flat(c).take(kept, axis=-1)) for c in self.columns]
+        columns = [replace(c, values=self.flat(c).take(kept, axis=-1)) for c in self.columns]
         batch_axes = len(self.run_shape) - len(self.sample_shape) + 1
         taken = replace(self, sample_shape=(kept.size,), run_shape=self.run_shape[:batch_axes])
         return taken.with_columns(columns)
@@ -169,7 +176,8 @@ def read_rows(
         columns.append(weights)
     if y_score is not None:
         scores = read_column(y_score, "y_score")
-        scores.values, scores.dictionary = as_scores(scores), None
+        with working_on(scores.origin):
+            scores.values, scores.dictionary = as_scores(scores), None
         scores.widened_bfloat = scores.dtype_name == "bfloat16"
         columns.append(scores)
     check_row_order(columns)
@@ -178,14 +186,24 @@ def read_rows(
 
     plan = plan_for(columns, labels, ignore, nan_policy == "omit")
     if plan.origin is not None and plan.origin.gpu is not None:
-        with plan.backend.activate():
-            for column in columns:
-                column.values, column.origin = plan.backend.asarray(column.values), plan.origin
+        _gather_on_gpu(columns, plan)
     batch, sample_shape = align(columns, plan.predictions, axis)
     run_shape = batch + sample_shape[:-1]
     if one_by_one:
         batch = (len(predictions), *batch)
     return Rows(plan, columns, batch, sample_shape, run_shape, models)
+
+
+def _gather_on_gpu(columns: list[Column], plan: Plan) -> None:
+    """Move host columns to the plan's GPU, and let other libraries' streams finish with theirs."""
+    for column in columns:
+        if column.origin == plan.origin:
+            continue
+        if on_gpu(column.values):
+            with working_on(column.origin):
+                wait_for_gpu()
+        with working_on(plan.origin):
+            column.values, column.origin = plan.backend.asarray(column.values), plan.origin
 
 
 def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:

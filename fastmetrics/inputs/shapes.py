@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from fastmetrics.inputs.column import Column
+from fastmetrics.inputs.origin import working_on
 from fastmetrics.runtime.arrays import Array, Shape
 from fastmetrics.runtime.hints import Axis
 
@@ -43,8 +44,10 @@ def align(columns: Sequence[Column], predictions: range, axis: Axis) -> tuple[Sh
     outlines = tuple([(c.argument, c.values.shape, c.values.strides) for c in columns])
     find_recipe = _recipe if isinstance(axis, Hashable) else _recipe.__wrapped__
     recipe = find_recipe(outlines, predictions, axis)
-    for position, step in recipe.steps:
-        columns[position].values = step(columns[position].values)
+    if recipe.steps:
+        with working_on(columns[0].origin):  # a step may copy
+            for position, step in recipe.steps:
+                columns[position].values = step(columns[position].values)
     return recipe.batch, recipe.sample_shape
 
 

@@ -4,7 +4,7 @@ from math import isnan
 
 import numpy as np
 
-from fastmetrics.confusion import read_input, table_of
+from fastmetrics.confusion import read_input, table_of, working_where
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
@@ -24,12 +24,13 @@ def score(
     axis: Axis = None,
 ) -> Scores:
     given = read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
-    table = table_of(given, not metric.needs_cells)
-    tally = tally_of(table)
-    scores = metric.evaluate(tally)
-    if not (metric.per_class or table.derived):
-        warn_if_undefined(tally, scores)
-    return deliver(scores, table.origin)
+    with working_where(given):
+        table = table_of(given, not metric.needs_cells)
+        tally = tally_of(table)
+        scores = metric.evaluate(tally)
+        if not (metric.per_class or table.derived):
+            warn_if_undefined(tally, scores)
+        return deliver(scores, table.origin)
 
 
 def warn_if_undefined(tally: Tally, scores: Array) -> bool:

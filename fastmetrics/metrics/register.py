@@ -10,6 +10,8 @@ import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix, wrap
 from fastmetrics.counts.layouts import Flattened
+from fastmetrics.inputs.containers import read_column
+from fastmetrics.inputs.keys import numbers_on_host
 from fastmetrics.metrics.definition import Metric, OptionNeeded
 from fastmetrics.runtime.alerts import expecting_nan
 from fastmetrics.runtime.arrays import Array, on_gpu
@@ -118,7 +120,7 @@ def _score_whole_tables(
     flat = wrap(Table(Flattened(table.counts), table.classes, derived=table.derived))
     with expecting_nan():
         returned = function(flat)
-    scores: Array = returned if on_gpu(returned) else np.asarray(returned)  # type: ignore[assignment]
+    scores = _as_array(returned, name)
     if scores.shape[:1] != (len(flat),) or scores.dtype.kind not in "biuf":
         raise ValueError(
             f"metric {name!r} returned {scores.dtype} of shape {scores.shape} for "
@@ -127,6 +129,14 @@ def _score_whole_tables(
         )
     scores = scores.astype(np.float64).reshape((*table.counts.batch, *scores.shape[1:]))
     return np.where(np.isinf(scores), np.nan, scores)
+
+
+def _as_array(returned: object, name: str) -> Array:
+    if on_gpu(returned):
+        return cast(Array, returned)
+    if not hasattr(returned, "is_cuda"):  # NumPy cannot read every tensor
+        return np.asarray(returned)
+    return numbers_on_host(read_column(returned, f"The result of metric {name!r}"))
 
 
 def _check_takes_a_table(function: Callable[..., object], name: str) -> None:

@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import TypeAlias
 
@@ -19,7 +18,10 @@ _pointer_at = ctypes.c_ssize_t.from_address
 
 
 def on_gpu(array: object) -> bool:
-    return type(array) is not np.ndarray and hasattr(type(array), "__cuda_array_interface__")
+    """Whether this is a CuPy array. Other libraries' arrays become those as they are read."""
+    return type(array) is not np.ndarray and isinstance(
+        array, getattr(sys.modules.get("cupy"), "ndarray", ())
+    )
 
 
 def gpu_of(array: Array) -> int | None:
@@ -36,9 +38,8 @@ def namespace(array: Array) -> ModuleType:
     return cupy() if on_gpu(array) else np
 
 
-def device_of(array: Array) -> AbstractContextManager[object]:
-    """Make an array's GPU the current one, as CuPy needs for any work on it."""
-    return cupy().cuda.Device(gpu_of(array)) if on_gpu(array) else nullcontext()
+def wait_for_gpu() -> None:
+    cupy().cuda.get_current_stream().synchronize()
 
 
 def to_host(array: Array) -> np.ndarray:

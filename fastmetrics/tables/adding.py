@@ -12,11 +12,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.counts.layouts import Cells, Dense, total_cells
-from fastmetrics.inputs.origin import Origin
+from fastmetrics.counts.layouts import Cells, Dense, settled, total_cells
+from fastmetrics.inputs.origin import Origin, working_on
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import join, label_array, positions, same_labels, sorted_distinct
-from fastmetrics.runtime.arrays import Shape, device_of, gpu_of
+from fastmetrics.runtime.arrays import Shape, gpu_of
 from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
 from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.table import Table
@@ -127,8 +127,8 @@ def _add_alike(a: Table, b: Table, outline: _Outline) -> Table | None:
             return None
     if gpu_of(left) != gpu_of(right) or outline.rows >= MAX_EXACT_COUNT:
         return None
-    with device_of(left):
-        return replace(a, counts=Dense(left + right))
+    with working_on(a.origin):
+        return replace(a, counts=settled(Dense(left + right)))
 
 
 def _as_sum(held: Table | Sum) -> Sum:
@@ -228,7 +228,7 @@ def _kept_in_range(table: Table) -> Table:
     """Hold counts as weights once they are too large for exact arithmetic, before they overflow."""
     if table.rows < MAX_EXACT_COUNT:
         return table
-    cells = table.counts.cells()
+    cells = table.on_host().counts.cells()
     largest = np.bincount(cells.table, cells.value).max(initial=0)
     if largest > MAX_TOTAL_WEIGHT:
         raise ValueError(f"The tables' weights total more than the limit, {MAX_TOTAL_WEIGHT}.")

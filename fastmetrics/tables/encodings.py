@@ -15,6 +15,7 @@ from fastmetrics.runtime.limits import MAX_LABELS, MAX_TABLES_BY_CLASSES, too_ma
 
 _FIRST_GROUPS = 16
 _SMALL_WINDOW = 16  # gaps cost nothing in one this narrow
+_ROOMY_WINDOW = 32  # a wider one is narrowed, if another has to be widened
 _STEPS_PER_DOUBLING = 8  # windows come in few sizes, so that their counters can be reused
 _FEW_KEYS = 256
 _FEW_ROWS = 1 << 12
@@ -89,9 +90,10 @@ def _window(
     still_fits = (
         encoding.listed is None and encoding.low <= low and high < encoding.low + encoding.span
     )
-    if encoding.closed or still_fits or high < low:
-        return encoding
     span = high - low + 1
+    is_roomy = encoding.span > max(_ROOMY_WINDOW, 4 * span)
+    if encoding.closed or (still_fits and not is_roomy) or high < low:
+        return encoding
     if space.vocabulary is not None and space.vocabulary.size <= 8 * span:
         return Encoding(0, space.vocabulary.size, None, encoding.ignored)
     # The extremes may come from a sample, so leave some room beyond them.

@@ -6,11 +6,10 @@ import numpy as np
 
 from fastmetrics.counts.layouts import Cells, Dense, total_cells
 from fastmetrics.inputs.containers import is_frame, read_whole
-from fastmetrics.inputs.keys import as_numbers
+from fastmetrics.inputs.keys import numbers_on_host
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.spelling import marks_missing
 from fastmetrics.labels.values import join, positions, read_labels
-from fastmetrics.runtime.arrays import to_host, widen_bfloat
 from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
 from fastmetrics.tables.crosstabs import (
     check_crosstab_has_no_totals,
@@ -26,7 +25,7 @@ def read_table(counts: Any, labels: Any) -> Table:
     if is_frame(counts):
         return _read_crosstab(counts, declared)
     column = read_whole(counts, "counts")
-    values = checked_counts(to_host(widen_bfloat(as_numbers(column))))
+    values = checked_counts(numbers_on_host(column))
     if values.ndim < 2 or values.shape[-1] != values.shape[-2]:
         raise ValueError(
             f"counts has shape {values.shape}, but must be (..., K, K). To count rows, call "

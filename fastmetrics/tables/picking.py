@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.counts.layouts import Counts, Dense, Sparse
+from fastmetrics.counts.layouts import Counts, Dense, Sparse, settled
+from fastmetrics.inputs.origin import working_on
 from fastmetrics.labels.values import canonical, positions_by_label
-from fastmetrics.runtime.arrays import device_of, namespace
+from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.hints import Label
 from fastmetrics.tables.table import Table
 
@@ -39,7 +40,9 @@ def pick(table: Table, key: Any) -> Table:
             models = models[chosen] if chosen.ndim else None
         elif is_groups and groups is not None:
             groups = groups[chosen] if chosen.ndim else None
-    counts = _take_tables(table.counts, np.asarray(numbers))
+    with working_on(table.origin):
+        numbers = namespace(table.counts.values).asarray(numbers)
+        counts = settled(_take_tables(table.counts, numbers))
     return Table(counts, table.classes, models, groups, table.rows, table.origin)
 
 
@@ -58,16 +61,17 @@ def _positions_on_axis(entry: Any, length: int) -> np.ndarray:
     return np.arange(length)[entry]
 
 
-def _take_tables(counts: Counts, numbers: np.ndarray) -> Counts:
+def _take_tables(counts: Counts, numbers: Array) -> Counts:
     """Gather tables by their flat positions in the batch."""
     size = counts.size
     if not isinstance(counts, Sparse):
-        with device_of(counts.values):
-            tables = counts.dense().reshape(prod(counts.batch), size, size)
-            return Dense(tables[namespace(tables).asarray(numbers)])
+        tables = counts.dense().reshape(prod(counts.batch), size, size)
+        return Dense(tables[numbers])
     area, flat = size * size, numbers.ravel()
     starts, stops = (np.searchsorted(counts.index, (flat + end) * area) for end in (0, 1))
-    owner = np.repeat(np.arange(flat.size), stops - starts)
-    chosen = np.arange(owner.size) + (stops - np.cumsum(stops - starts))[owner]
+    ends = (stops - starts).cumsum()
+    taken = namespace(flat).arange(int(ends[-1]) if flat.size else 0)
+    owner = np.searchsorted(ends, taken, side="right")
+    chosen = taken + (stops - ends)[owner]
     index = counts.index[chosen] + (owner - flat[owner]) * area
     return Sparse(numbers.shape, size, index, counts.values[chosen])

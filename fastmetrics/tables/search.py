@@ -120,10 +120,9 @@ def _mended(rows: Rows, fault: Fault) -> Rows:
     _, width, _ = plan.first_runs_shape
     position, _ = plan.run_columns[prediction * width + fault.column]
     column = rows.columns[position]
-    with plan.backend.activate():
-        values = np.broadcast_to(column.values, (*rows.run_shape, rows.sample_shape[-1]))
-        run = values[tuple(map(int, np.unravel_index(within, rows.run_shape)))]
-        stored = to_host(widen_bfloat(run[fault.row : fault.row + 1]))[0]
+    values = np.broadcast_to(column.values, (*rows.run_shape, rows.sample_shape[-1]))
+    run = values[tuple(map(int, np.unravel_index(within, rows.run_shape)))]
+    stored = to_host(widen_bfloat(run[fault.row : fault.row + 1]))[0]
     value = canonical(stored if column.dictionary is None else [*column.dictionary, None][stored])
     if column.argument == "sample_weight":
         raise ValueError(

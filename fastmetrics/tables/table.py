@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fastmetrics.counts.layouts import Counts, counts_on_host
-from fastmetrics.inputs.origin import Origin
+from fastmetrics.inputs.origin import Origin, working_on
 from fastmetrics.labels.classes import Classes
 from fastmetrics.runtime.arrays import on_gpu
 from fastmetrics.runtime.hints import Label
@@ -26,4 +26,5 @@ class Table:
     def on_host(self) -> "Table":
         if not on_gpu(self.counts.values):
             return self
-        return replace(self, counts=counts_on_host(self.counts))
+        with working_on(self.origin):
+            return replace(self, counts=counts_on_host(self.counts))

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics import stored
-from fastmetrics.backends import backend_of
+from fastmetrics.backends import as_doubles
 from fastmetrics.display.sheets import Columns, Displayed, Sheet, excerpt, label_text
 from fastmetrics.inputs.containers import read_whole
-from fastmetrics.inputs.keys import as_numbers
-from fastmetrics.inputs.origin import deliver
+from fastmetrics.inputs.keys import as_numbers, numbers_on_host
+from fastmetrics.inputs.origin import deliver, working_on
 from fastmetrics.inputs.scores import may_be_rounded
 from fastmetrics.inputs.sequences import too_close_for_floats
 from fastmetrics.labels.values import read_labels
-from fastmetrics.runtime.arrays import namespace, on_gpu, read_only, to_host, widen_bfloat
+from fastmetrics.runtime.arrays import namespace, on_gpu, read_only
 from fastmetrics.runtime.hints import ArrayLike, Label
 
 
@@ -44,9 +44,10 @@ class Thresholds(Displayed):
 
     def __init__(self, cuts: ArrayLike, labels: ArrayLike, score: float | None = None) -> None:
         column = read_whole(cuts, "cuts")
-        cuts = to_host(widen_bfloat(as_numbers(column))).astype(np.float64)
-        if (rounded := may_be_rounded(column)) is not None and rounded.any():
-            raise too_close_for_floats("cuts")
+        cuts = numbers_on_host(column).astype(np.float64)
+        with working_on(column.origin):
+            if (rounded := may_be_rounded(column)) is not None and rounded.any():
+                raise too_close_for_floats("cuts")
         labels = read_labels(labels)
         if cuts.shape != (labels.size - 1,):
             raise ValueError(
@@ -70,8 +71,8 @@ class Thresholds(Displayed):
         numeric = self.labels.dtype != object
         if on_gpu(column.values) and not numeric:
             raise TypeError("A GPU cannot hold text labels; use Thresholds(cuts, range(K)) there.")
-        with backend_of(column.values).activate():
-            scores = widen_bfloat(as_numbers(column)).astype(np.float64, copy=False)
+        with working_on(column.origin):
+            scores = as_doubles(as_numbers(column))
             if np.isnan(scores).any():
                 raise ValueError(
                     "y_score has a missing value, which has no label; drop or fill it."

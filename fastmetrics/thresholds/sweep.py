@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmetrics.backends import backend_of
-from fastmetrics.confusion import ConfusionMatrix, wrap
-from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape
+from fastmetrics.confusion import ConfusionMatrix, working_where, wrap
+from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape, settled
 from fastmetrics.inputs.origin import deliver
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical, join, label_array
@@ -20,7 +19,7 @@ from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
-from fastmetrics.thresholds.ranking import Ranked, rank_rows
+from fastmetrics.thresholds.ranking import Ranked, rank_rows, read_scored_rows
 
 
 @dataclass(slots=True)
@@ -92,10 +91,9 @@ def two_class_sweep(ranked: Ranked, pos_label: Label) -> tuple[Sweep, Classes, i
     known = ranked.perfect.classes
     classes = replace(known, labels=labels, orders=(labels,) if known.orders else (), ignored=None)
     positive = find_positive(classes, pos_label)
-    with backend_of(ranked.starts).activate():
-        is_positive = ranked.classes == find_positive(known, pos_label)
-        tn, fp = _below_and_above(~is_positive, ranked)
-        fn, tp = _below_and_above(is_positive, ranked)
+    is_positive = ranked.classes == find_positive(known, pos_label)
+    tn, fp = _below_and_above(~is_positive, ranked)
+    fn, tp = _below_and_above(is_positive, ranked)
     return Sweep([tn, fp, fn, tp] if positive else [tp, fn, fp, tn]), classes, positive
 
 
@@ -137,10 +135,7 @@ def best_table(sweep: Sweep, classes: Classes, metric: Metric) -> tuple[int, flo
         yield
 
     starts = range(0, sweep.batch[0], step)
-    with backend_of(sweep.by_cell[0]).activate():
-        run_tasks(
-            work, starts, min(thread_count(), len(starts)) if local and not metric.opaque else 1
-        )
+    run_tasks(work, starts, min(thread_count(), len(starts)) if local and not metric.opaque else 1)
     score, position = max(found)
     if score == -np.inf:
         raise ValueError(f"metric {metric.name!r} is undefined at every threshold.")
@@ -183,12 +178,13 @@ def confusion_matrix_at_thresholds(
     >>> thresholds.tolist(), fm.informedness(tables).tolist()
     ([0.9, 0.4, 0.2], [0.5, 1.0, 0.0])
     """
-    ranked = rank_rows(
+    rows = read_scored_rows(
         y_true, y_score, labels=labels, sample_weight=sample_weight, ignore=ignore,
         nan_policy=nan_policy, axis=axis,
     )  # fmt: skip
-    sweep, classes, _ = two_class_sweep(ranked, pos_label)
-    with backend_of(ranked.scores).activate():
-        counts = to_host(sweep.part(slice(-2, None, -1)).dense())
+    with working_where(rows):
+        ranked = rank_rows(rows)
+        sweep, classes, _ = two_class_sweep(ranked, pos_label)
+        counts = settled(Dense(sweep.part(slice(-2, None, -1)).dense()))
         thresholds = deliver(ranked.scores[::-1].copy(), ranked.origin)
-    return wrap(Table(Dense(counts), classes, origin=ranked.origin)), thresholds
+    return wrap(Table(counts, classes, origin=ranked.origin)), thresholds

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmetrics.backends import backend_of
+from fastmetrics.confusion import working_where
 from fastmetrics.counts.layouts import Dense
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa
 from fastmetrics.metrics.definition import Metric
@@ -16,7 +16,7 @@ from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 from fastmetrics.thresholds.cuts import Thresholds
 from fastmetrics.thresholds.ordinal import best_cuts
-from fastmetrics.thresholds.ranking import Ranked, rank_rows
+from fastmetrics.thresholds.ranking import Ranked, rank_rows, read_scored_rows
 from fastmetrics.thresholds.sweep import best_table, true_labels, two_class_sweep
 
 # The significant bits and the least normal number of each float.
@@ -67,10 +67,15 @@ def tune_thresholds(
     ([3.0, 6.0], 1.0)
     """
     chosen = resolve_metric(metric)
-    ranked = rank_rows(
+    rows = read_scored_rows(
         y_true, y_score, labels=labels, sample_weight=sample_weight, ignore=ignore,
         nan_policy=nan_policy, axis=axis,
     )  # fmt: skip
+    with working_where(rows):
+        return _tune(rank_rows(rows), chosen, pos_label, labels)
+
+
+def _tune(ranked: Ranked, chosen: Metric, pos_label: Label, labels: ArrayLike | None) -> Thresholds:
     classes, sizes = ranked.perfect.classes, ranked.perfect.counts.margins()[0].ravel()
     if np.count_nonzero(sizes) < 2:
         raise ValueError("y_true holds only one class, so there is nothing for a cut to separate.")
@@ -116,9 +121,8 @@ def _tune_grades(
     else:
         costs = kappa.cost(ranked.perfect.classes).matrix
     costs = np.ascontiguousarray(costs[:, on_scale], np.float64)
-    with backend_of(ranked.scores).activate():
-        classes, starts = to_host(ranked.classes), to_host(ranked.starts)
-        row_weights = None if ranked.weights is None else to_host(ranked.weights)
+    classes, starts = to_host(ranked.classes), to_host(ranked.starts)
+    row_weights = None if ranked.weights is None else to_host(ranked.weights)
     positions, score = best_cuts(classes, row_weights, starts, costs, sizes)
     return Thresholds(_cuts_below(ranked, positions), labels[on_scale], score)
 
@@ -130,8 +134,7 @@ def _cuts_below(ranked: Ranked, positions: np.ndarray) -> np.ndarray:
     """
     scores, dtype = ranked.scores, ranked.score_dtype
     neighbours = np.stack([positions - 1, positions]).clip(0, scores.size - 1)
-    with backend_of(scores).activate():
-        below, above = to_host(scores[namespace(scores).asarray(neighbours)])
+    below, above = to_host(scores[namespace(scores).asarray(neighbours)])
     midway = rounded_to(below / 2 + above / 2, dtype)
     cuts = np.where((below < midway) & (midway <= above), midway, above)
     return np.where(positions == scores.size, _next_up(above, dtype), cuts)

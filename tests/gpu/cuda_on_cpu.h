@@ -1,76 +1,110 @@
 // Just enough of CUDA to run the kernels on CPU threads, under the sanitizers.
 // One thread per CUDA thread. All blocks run at once, so races between blocks show too.
+// It leaves out C++'s library, which would take longer to compile than any kernel.
 
-#include <atomic>
-#include <barrier>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <memory>
-#include <thread>
-#include <utility>
-#include <vector>
+#include <pthread.h>
 
 #define __global__
 #define __device__
 #define __forceinline__ inline
 #define __noinline__
+#define __grid_constant__
+#define __launch_bounds__(threads, blocks)
+#define __align__(bytes)
+#define __cvta_global_to_generic(address) (address)
 // Turns `extern __shared__ u64 shared_words[]` into a pointer to this block's memory.
 #define __shared__ thread_local
 #define shared_words (*block_memory)
+#define peek(word) __atomic_load_n((word), __ATOMIC_RELAXED)
 
-struct Index { unsigned x; };
+extern "C" {
+double exp(double), log(double), log1p(double), sqrt(double), floor(double), fabs(double);
+double fma(double, double, double);
+void *malloc(unsigned long), free(void*);
+}
+
+struct Index { unsigned x, y; };
 thread_local Index threadIdx, blockIdx, blockDim, gridDim;
 thread_local unsigned long long (*block_memory)[];
-thread_local std::barrier<>* block_barrier;
+thread_local pthread_barrier_t* block_barrier;
 
-inline void __syncthreads() { block_barrier->arrive_and_wait(); }
-inline double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
+inline void __syncthreads() { pthread_barrier_wait(block_barrier); }
+inline void __threadfence() { asm volatile("" ::: "memory"); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 
 // CUDA's atomics order nothing else, so neither do these.
-constexpr auto relaxed = std::memory_order_relaxed;
-template <class T> T atomicAdd(T* at, T value) { return std::atomic_ref(*at).fetch_add(value, relaxed); }
-template <class T> T atomicOr(T* at, T value) { return std::atomic_ref(*at).fetch_or(value, relaxed); }
-template <class T> T __ldcg(const T* at) { return std::atomic_ref(*const_cast<T*>(at)).load(relaxed); }
-
 template <class T> T atomicCAS(T* at, T expected, T value) {
-  std::atomic_ref(*at).compare_exchange_strong(expected, value, relaxed);
+  __atomic_compare_exchange(at, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;
 }
 
-template <class T> T atomicMax(T* at, T value) {
-  T held = __ldcg(at);
-  while (held < value && !std::atomic_ref(*at).compare_exchange_weak(held, value, relaxed)) {}
+template <class T, class Change> T change_atomically(T* at, Change change) {
+  T held, changed;
+  __atomic_load(at, &held, __ATOMIC_RELAXED);
+  do changed = change(held);
+  while (!__atomic_compare_exchange(at, &held, &changed, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
   return held;
 }
 
-struct Launch { long long blocks, threads, shared_bytes, count, arguments[16]; };
+template <class T> T atomicAdd(T* at, T value) {
+  return change_atomically(at, [=](T held) { return held + value; });
+}
+
+template <class T> T atomicMax(T* at, T value) {
+  return change_atomically(at, [=](T held) { return held < value ? value : held; });
+}
+
+struct Argument { const void* bytes; long long size; };
+struct Launch { long long across, down, threads, shared_bytes, count; Argument arguments[16]; };
+struct Block { pthread_barrier_t barrier; void* memory; };
+struct Thread { pthread_t handle; const Launch* launch; Block* block; Index index, block_index; };
+
+// Take each parameter from the bytes of its argument, and then call the kernel with them all.
+template <class... Parameters> struct Caller {
+  template <class Kernel, class... Taken> static void call(Kernel kernel, const Argument*, Taken... taken) {
+    kernel(taken...);
+  }
+};
+
+template <class First, class... Rest> struct Caller<First, Rest...> {
+  template <class Kernel, class... Taken> static void call(Kernel kernel, const Argument* next, Taken... taken) {
+    First first;
+    __builtin_memcpy(&first, next->bytes, sizeof first);
+    Caller<Rest...>::call(kernel, next + 1, taken..., first);
+  }
+};
 
 // Returns false if the launch does not fit the kernel's parameters.
-template <class... Parameters>
-bool run(void (*kernel)(Parameters...), const Launch& launch) {
-  static_assert(((sizeof(Parameters) == 8) && ...));
-  if (launch.count != sizeof...(Parameters)) return false;
-  std::vector<std::unique_ptr<std::barrier<>>> barriers;
-  std::vector<std::vector<unsigned char>> memories;
-  std::vector<std::jthread> threads;
-  for (long long block = 0; block < launch.blocks; ++block) {
-    barriers.push_back(std::make_unique<std::barrier<>>(launch.threads));
-    memories.emplace_back(launch.shared_bytes, 0xA5);  // shared memory starts as rubbish
+template <auto KERNEL, class... Parameters> bool run(void (*)(Parameters...), const Launch& launch) {
+  const Argument* next = launch.arguments;
+  if (launch.count != sizeof...(Parameters) || ((next++->size != sizeof(Parameters)) || ...)) return false;
+  const long long block_count = launch.across * launch.down, thread_count = block_count * launch.threads;
+  Block* blocks = new Block[block_count];
+  Thread* threads = new Thread[thread_count];
+  for (long long number = 0; number < block_count; ++number) {
+    pthread_barrier_init(&blocks[number].barrier, nullptr, launch.threads);
+    blocks[number].memory = malloc(launch.shared_bytes);
+    __builtin_memset(blocks[number].memory, 0xA5, launch.shared_bytes);  // it starts as rubbish
   }
-  for (unsigned block = 0; block < launch.blocks; ++block) {
-    for (unsigned thread = 0; thread < launch.threads; ++thread) {
-      threads.emplace_back([&, block, thread] {
-        threadIdx = {thread}, blockIdx = {block};
-        blockDim = {(unsigned)launch.threads}, gridDim = {(unsigned)launch.blocks};
-        block_memory = (unsigned long long (*)[])memories[block].data();
-        block_barrier = barriers[block].get();
-        [&]<size_t... I>(std::index_sequence<I...>) {
-          kernel(std::bit_cast<Parameters>(launch.arguments[I])...);
-        }(std::index_sequence_for<Parameters...>());
-        block_barrier->arrive_and_drop();
-      });
-    }
+  const auto work = [](void* given) -> void* {
+    const Thread& own = *(Thread*)given;
+    threadIdx = own.index, blockIdx = own.block_index, blockDim = {(unsigned)own.launch->threads, 1};
+    gridDim = {(unsigned)own.launch->across, (unsigned)own.launch->down};
+    block_memory = (unsigned long long (*)[])own.block->memory, block_barrier = &own.block->barrier;
+    Caller<Parameters...>::call(KERNEL, own.launch->arguments);
+    return nullptr;
+  };
+  for (long long number = 0; number < thread_count; ++number) {
+    const unsigned block = number / launch.threads, across = launch.across;
+    threads[number] = {{}, &launch, blocks + block, {unsigned(number % launch.threads)}, {block % across, block / across}};
+    if (pthread_create(&threads[number].handle, nullptr, work, threads + number)) __builtin_trap();
   }
+  for (long long number = 0; number < thread_count; ++number) pthread_join(threads[number].handle, nullptr);
+  for (long long number = 0; number < block_count; ++number) {
+    pthread_barrier_destroy(&blocks[number].barrier);
+    free(blocks[number].memory);
+  }
+  delete[] blocks;
+  delete[] threads;
   return true;
 }

@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import os
 import shutil
+import struct
 import subprocess
 import tempfile
 from functools import cache
@@ -11,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fastmetrics.backends.cuda.launch import KERNELS
 from tests.support import missing
 
 HEADER = Path(__file__).with_name("cuda_on_cpu.h")
@@ -25,18 +25,16 @@ def compiler():
 
 
 @cache
-def _build(code):
-    if PLANTED_BUG and "count_rows" in code:
+def _build(code, name):
+    if PLANTED_BUG and name.startswith("count_rows"):
         right, wrong = PLANTED_BUG.split("=>")
         assert code.count(right) == 1
         code = code.replace(right, wrong)
-    entries = [
-        f'extern "C" bool kernel_{number}(const Launch* launch) {{ return run({name}, *launch); }}'
-        for number, name in enumerate(KERNELS)
-        if f"void {name.partition('<')[0]}(" in code
-    ]
-    unit = "\n".join([HEADER.read_text(), code, *entries])
-    flags = ["-std=c++20", "-O1", "-g1", "-shared", "-fPIC", "-pthread", "-ffp-contract=off"]
+    entry = f'extern "C" bool start(const Launch* l) {{ return run<{name}>({name}, *l); }}'
+    unit = "\n".join([HEADER.read_text(), code, entry])
+    # There are hundreds of variants, so compiling them quickly matters most.
+    flags = ["-std=c++17", "-Og", "-g1", "-shared", "-fPIC", "-pthread", "-ffp-contract=off"]
+    flags += ["-fno-exceptions", "-fvisibility-inlines-hidden", "-fno-gnu-unique", "-Wl,-Bsymbolic"]
     flags += ["-fno-strict-aliasing"]
     if SANITIZER:
         flags += [f"-fsanitize={SANITIZER}", "-fno-sanitize-recover=all"]
@@ -52,21 +50,27 @@ def _build(code):
     return ctypes.CDLL(str(library))
 
 
-class RawModule:
-    def __init__(self, *, code, options, name_expressions):
-        self._library, self._names = _build(code), name_expressions
+def _bytes_of(argument):
+    if type(argument) is np.ndarray:
+        assert argument.size == 1, "CuPy passes only a single struct by value"
+        return argument.tobytes()
+    return struct.pack("q", argument if type(argument) is int else argument.data.ptr)
 
-    def get_function(self, name):
-        assert name in self._names
-        entry = self._library[f"kernel_{list(KERNELS).index(name)}"]
-        entry.restype = ctypes.c_bool
 
-        def launch(grid, block, arguments, *, shared_mem):
-            assert grid[0] > 0
-            assert 0 < block[0] <= 1024
-            assert shared_mem <= 48 * 1024
-            words = [a if type(a) is np.int64 else a.data.ptr for a in arguments]
-            described = [grid[0], block[0], shared_mem, len(words), *words]
-            assert entry((ctypes.c_longlong * 20)(*described)), "wrong number of arguments"
+class Kernel:
+    max_dynamic_shared_size_bytes = 48 * 1024
 
-        return launch
+    def __init__(self, code, name):
+        self.name, self._start = name, _build(code, name).start
+        self._start.restype = ctypes.c_bool
+
+    def __call__(self, grid, block, arguments, *, shared_mem):
+        across, down = (*grid, 1)[:2]
+        assert across > 0
+        assert 0 < down < 2**16
+        assert 0 < block[0] <= 1024
+        assert shared_mem <= self.max_dynamic_shared_size_bytes
+        held = [np.frombuffer(_bytes_of(argument), np.uint8) for argument in arguments]
+        words = [across, down, block[0], shared_mem, len(held)]
+        words += [word for own in held for word in (own.ctypes.data, own.size)]
+        assert self._start((ctypes.c_longlong * 37)(*words)), "the arguments do not fit"

@@ -1,15 +1,15 @@
 """On a GPU, everything gives the CPU's numbers, and the rows stay where they are."""
 
-import sys
+import pickle
 from functools import partial
 
 import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.backends.cuda import launch
+from fastmetrics.backends.cuda import counters, launch, resampling
 from tests.gpu import stand_in
-from tests.support import close, missing, need, run_python, skewed
+from tests.support import close, missing, run_python, skewed
 
 RNG = np.random.default_rng(0)
 METRICS = {
@@ -26,20 +26,6 @@ CELL_METRICS = {
 }
 
 
-@pytest.fixture
-def emulated(request, cupy):
-    if request.config.getoption("--gpu"):
-        pytest.skip("this test inspects the stand-in")
-    return stand_in.STATE
-
-
-@pytest.fixture
-def real(request, cupy):
-    if not request.config.getoption("--gpu"):
-        pytest.skip("this test needs a real GPU: pass --gpu")
-    return cupy
-
-
 @pytest.mark.parametrize(
     ("classes", "models", "options"),
     [
@@ -49,6 +35,7 @@ def real(request, cupy):
         (4, 30, {"by": np.arange(2500) % 2}),
         (40, 14, {"stratify": True, "ignore": 3}),
         (4, 3, {"sample_weight": RNG.random(2500), "method": "bca"}),
+        (20, 3, {"sample_weight": RNG.random(2500)}),
         (4, 2, {"clusters": RNG.integers(0, 700, 2500)}),
     ],
 )
@@ -125,12 +112,77 @@ def test_thresholds(cupy, classes, metric, weights):
         close(cuts.get(), host_cuts)
 
 
-@pytest.mark.parametrize(("threads", "copies"), [(32, 4), (256, 1)])
-def test_launch_parameters_change_nothing(cupy, monkeypatch, threads, copies):
+@pytest.mark.parametrize(("threads", "shared_bytes"), [(32, 1000), (96, 48 << 10)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_launch_parameters_change_nothing(cupy, monkeypatch, threads, shared_bytes, weighted):
     monkeypatch.setattr(launch.TUNING, "threads", threads)
-    monkeypatch.setattr(launch.TUNING, "copies", copies)
-    truth, guess = skewed(70_001, 9, dtype="u1")
-    assert fm.confusion_matrix(cupy.asarray(truth), guess) == fm.confusion_matrix(truth, guess)
+    monkeypatch.setattr(launch.TUNING, "shared_bytes", shared_bytes)
+    truth, guess = skewed(70_001, 120, dtype="u1")
+    weights = np.arange(truth.size) % 7 if weighted else None
+    for function in (fm.confusion_matrix, fm.cohen_kappa):
+        found = function(cupy.asarray(truth), guess, sample_weight=weights)
+        assert found == function(truth, guess, sample_weight=weights)
+
+
+@pytest.mark.parametrize("shared_bytes", [64 << 10, 48 << 10])
+def test_a_card_with_little_shared_memory_draws_the_same_resamples(cupy, monkeypatch, shared_bytes):
+    monkeypatch.setattr(resampling, "card", lambda device: launch.Card(3, shared_bytes))
+    truth, models = skewed(2500, 4, models=30, accuracy=0.4)
+    run = partial(fm.bootstrap, metric="cohen_kappa", n_resamples=150, rng=1)
+    close(run(cupy.asarray(truth), models).distribution.get(), run(truth, models).distribution)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sorting_in_pieces(cupy, monkeypatch, weighted):
+    monkeypatch.setattr(counters, "_ROWS_PER_SORT", 5000)
+    truth, models = skewed(9000, 30_000, models=2)
+    models[1, -1] = -7
+    options = {"sample_weight": np.arange(9000) % 5 if weighted else None, "ignore": 1}
+    given = cupy.asarray(truth), cupy.asarray(models)
+    assert fm.confusion_matrix(*given, **options) == fm.confusion_matrix(truth, models, **options)
+    with pytest.raises(ValueError, match="holds -7"):
+        fm.confusion_matrix(*given, labels=range(30_000))
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "models", "options"),
+    [
+        (60_000, 300, None, {}),
+        (60_000, 300, None, {"labels": range(300, -1, -1)}),
+        (60_000, 300, None, {"ignore": 2, "sample_weight": np.arange(60_000) % 4 / 4}),
+        (70_000, 3000, 2, {}),
+        (40_000, 40, 2, {"by": np.arange(40_000) % 50 * 3}),
+        (90_000, 9, 1, {"by": np.arange(90_000) // 2, "sample_weight": np.arange(90_000) % 4}),
+        (120, 30, 800, {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The score is undefined")
+def test_large_tables_stay_on_the_device_and_act_as_others_do(cupy, rows, classes, models, options):
+    truth, guess = skewed(rows, classes, models=models, accuracy=0.1)
+    given = cupy.asarray(truth), cupy.asarray(guess)
+    cm, expected = (fm.confusion_matrix(*x, **options) for x in (given, (truth, guess)))
+    assert isinstance(cm._table.counts.values, cupy.ndarray)
+    assert cm == expected == pickle.loads(pickle.dumps(cm))
+    assert (repr(cm), cm.to_dict()) == (repr(expected), expected.to_dict())
+    for name in ("tp", "fn", "fp", "tn", "n"):
+        close(getattr(cm, name).get(), getattr(expected, name))
+    assert cm + cm + expected == expected + expected + expected
+    if models:
+        assert (cm[::-1], cm[-1], cm[:0]) == (expected[::-1], expected[-1], expected[:0])
+    assert repr(fm.report(cm)) == repr(fm.report(expected))
+    metrics = [fm.informedness, partial(fm.f1, average=None)]
+    for metric in metrics + [fm.quadratic_weighted_kappa] * ("ignore" not in options):
+        close(metric(cm).get(), metric(expected), 1e-11)
+        if "by" not in options:
+            close(metric(*given, **options).get(), metric(expected), 1e-11)
+
+
+def test_a_long_sweep_of_thresholds_stays_on_the_device(cupy):
+    truth, scores = skewed(30_000, 2)[0], RNG.random(30_000)
+    tables, _ = fm.confusion_matrix_at_thresholds(cupy.asarray(truth), cupy.asarray(scores))
+    expected, _ = fm.confusion_matrix_at_thresholds(truth, scores)
+    assert isinstance(tables._table.counts.values, cupy.ndarray)
+    close(fm.f1(tables).get(), fm.f1(expected))
 
 
 def test_a_million_classes(cupy):
@@ -139,46 +191,23 @@ def test_a_million_classes(cupy):
     assert float(fm.balanced_accuracy(cupy.asarray(truth), cupy.asarray(guess))) == 0.75
 
 
-@pytest.mark.parametrize(
-    "labels", [np.arange(5), np.arange(1000), np.arange(50_000), np.arange(9) * 10**9]
-)
-@pytest.mark.parametrize(
-    "function", [fm.cohen_kappa, fm.quadratic_weighted_kappa, fm.confusion_matrix]
-)
-def test_host_waits_once_with_labels_and_twice_without(cupy, emulated, labels, function):
-    given = [cupy.asarray(labels[codes]) for codes in skewed(120_000, labels.size)]
-    for options, allowed in (({"labels": labels}, 1), ({}, 2)):
-        emulated.waits = 0
-        function(*given, **options)
-        assert 1 <= emulated.waits <= allowed
-
-
-def test_rows_stay_on_the_device(cupy, emulated):
-    copied = []
-    for rows in (20_000, 200_000):
-        truth, models = map(cupy.asarray, skewed(rows, 2, models=3))
-        weights, options = cupy.asarray(RNG.random(rows)), {"metric": "f1", "labels": [0, 1]}
-        emulated.bytes_to_host = 0
-        fm.compare(truth, models, n_resamples=4, sample_weight=weights, **options)
-        fm.tune_thresholds(truth, weights, **options).predict(weights)
-        copied.append(emulated.bytes_to_host)
-    assert copied[0] == copied[1]
-
-
 def test_work_happens_on_the_inputs_device(cupy, emulated):
     truth, models = skewed(900, 2, models=20)
     with cupy.cuda.Device(1):
         second = cupy.asarray(models)
     assert fm.accuracy(truth, second).device.id == 1
     assert fm.bootstrap(truth, second, metric="f1", n_resamples=9).low.device.id == 1
+    with cupy.cuda.Device(1):
+        large = fm.confusion_matrix(*map(cupy.asarray, skewed(60_000, 300)))
+    assert large.tn.device.id == fm.accuracy(large + large).device.id == 1
     with pytest.raises(ValueError, match="different GPUs"):
         fm.accuracy(cupy.asarray(truth), second)
 
 
 def test_the_launcher_checks_its_arguments(cupy):
-    for wrong in (cupy.zeros(40, np.int32), cupy.zeros(80, np.int64)[::2]):
-        with pytest.raises(TypeError, match="contiguous int64"):
-            launch.launch("count_rows", 0, 1, wrong)
+    for wrong in (cupy.zeros(40, np.int32), cupy.zeros(80, np.float32)[::2]):
+        with pytest.raises(TypeError, match="contiguous array of f4"):
+            launch.launch("widen_singles", 0, (1,), 1, wrong, 40, cupy.zeros(40))
 
 
 def test_the_stand_in_refuses_what_cupy_refuses(cupy):
@@ -197,69 +226,10 @@ def test_names_are_checked_against_the_real_cupy(cupy, emulated):
         cupy.zeros(3).sum(where=True)
 
 
-def pretend_on_gpu(torch, array):
-    class OnGpu(torch.Tensor):
-        is_cuda, is_cpu, device = True, False, torch.device("cuda", 0)
-
-        def numpy(self):
-            raise TypeError("can't convert cuda:0 device type tensor to numpy")
-
-        def __dlpack__(self, **options):
-            return self.as_subclass(torch.Tensor).__dlpack__(**options)
-
-        def __dlpack_device__(self):
-            return 1, 0
-
-    return array.as_subclass(OnGpu)
-
-
-def test_tensors_come_in_through_dlpack(cupy, emulated):
-    torch = need("torch")
-    truth, guess = skewed(500, 4)
-    for dtype in (torch.int32, torch.bfloat16):
-        tensor = torch.tensor(guess, dtype=dtype, requires_grad=dtype.is_floating_point)
-        emulated.waits = 0
-        assert fm.confusion_matrix(truth, pretend_on_gpu(torch, tensor)) == fm.confusion_matrix(
-            truth, guess
-        )
-        assert emulated.waits == 1
-
-
-def test_a_gpu_tensor_without_cupy_says_what_to_install(monkeypatch):
-    torch = need("torch")
-    monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(ImportError, match="cupy-cuda12x"):
-        fm.accuracy([0, 1], pretend_on_gpu(torch, torch.arange(2)))
-
-
 def test_importing_and_scoring_load_nothing_heavy():
     code = "import sys, fastmetrics as fm; fm.f1([0, 1], [0, 1]); print(*sys.modules)"
     heavy = {"cupy", "torch", "jax", "pandas", "polars", "dask", "matplotlib", "tqdm", "sklearn"}
     assert not heavy & set(run_python(code).split())
-
-
-def test_torch_on_a_side_stream(real):
-    import torch
-
-    truth, models = skewed(1_000_000, 5, models=3)
-    with torch.cuda.stream(torch.cuda.Stream()):
-        source, guess = torch.tensor(models).cuda(), torch.zeros(models.shape, device="cuda")
-        torch.cuda._sleep(200_000_000)
-        guess.copy_(source)
-        scores = fm.cohen_kappa(truth, guess)
-        assert scores.device == guess.device
-        close(scores.cpu().numpy(), fm.cohen_kappa(truth, models))
-        assert fm.Thresholds([2], [0, 1]).predict(guess).sum().item() == (models >= 2).sum()
-
-
-def test_jax_on_the_gpu(real):
-    import jax
-
-    truth, models = skewed(100_000, 5, models=3)
-    guess = jax.device_put(models, jax.devices("gpu")[0])
-    scores = fm.cohen_kappa(truth, guess)
-    assert scores.devices() == guess.devices()
-    close(scores, fm.cohen_kappa(truth, models), 1e-6)
 
 
 def test_more_than_four_billion_rows(real):

@@ -1,14 +1,16 @@
 """The Numba back end."""
 
-from contextlib import AbstractContextManager, nullcontext
 from math import isqrt
 
-from fastmetrics.backends.cpu import draw_kernels
+import numpy as np
+
+from fastmetrics.backends.cpu import draw_kernels, leads, segments
 from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
 from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
 from fastmetrics.backends.protocol import Counter, Job
 from fastmetrics.runtime.arrays import Array, to_host
 
+WORKING_BYTES = 160 << 20
 _USUAL_CLASSES = 32
 _CACHED_BINS = 1 << 16
 _CHEAP_BINS = 1 << 11  # so few are cleared and searched in about a microsecond
@@ -17,12 +19,17 @@ _CHEAP_BINS = 1 << 11  # so few are cleared and searched in about a microsecond
 class CpuBackend:
     resample = staticmethod(draw_kernels.resample)
     add_rows = staticmethod(draw_kernels.add_rows)
-
-    def activate(self) -> AbstractContextManager[object]:
-        return nullcontext()
+    list_segments = staticmethod(segments.list_segments)
+    largest_leads = staticmethod(leads.largest_leads)
 
     def asarray(self, array: Array) -> Array:
         return to_host(array)
+
+    def as_doubles(self, array: Array) -> Array:
+        return array.astype(np.float64, copy=False)
+
+    def working_bytes(self) -> int:
+        return WORKING_BYTES
 
     def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
         bins = max(samples, _CHEAP_BINS // max(tables, 1))

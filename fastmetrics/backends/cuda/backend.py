@@ -1,24 +1,27 @@
-"""The CuPy back end, bound to one GPU."""
+"""The CuPy back end, bound to one GPU. That must be the current device whenever it is used."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from math import isqrt
-from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.cuda import resampling
+from fastmetrics.backends.cuda.counters import BinCounter, SortCounter
 from fastmetrics.backends.cuda.launch import launch_over
-from fastmetrics.backends.cuda.passes import SHARED_BYTES, CudaCounter
-from fastmetrics.backends.protocol import Blocks, Counter, Job, Segments
+from fastmetrics.backends.protocol import Blocks, Counter, Job, Listing, Piece, Segments
 from fastmetrics.runtime.arrays import Array, cupy, on_gpu, widen_bfloat
+
+# Bins that no row falls in cost only their zeroing, so the first windows are generous.
+_FIRST_CLASSES = {True: 4096, False: 2048}  # for margins, and for whole tables
+_FIRST_BINS = 1 << 23
+_FREE_CELLS = 1 << 14
+_SHARE_OF_MEMORY = 4
+_MOST_WORKING_BYTES = 4 << 30  # larger chunks are no quicker
 
 
 @dataclass(frozen=True)
 class CudaBackend:
     device: int
-
-    def activate(self) -> AbstractContextManager[Any]:
-        return cupy().cuda.Device(self.device)
 
     def asarray(self, array: Array) -> Array:
         if on_gpu(array):
@@ -26,41 +29,46 @@ class CudaBackend:
         array = widen_bfloat(array)
         return cupy().asarray(np.asarray(array, array.dtype.newbyteorder("="), order="C"))
 
+    def as_doubles(self, array: Array) -> Array:
+        if array.dtype != np.float32:
+            return array.astype(np.float64, copy=False)
+        out = cupy().empty(array.shape)
+        launch_over("widen_singles", self.device, out.size, array.ravel(), out.size, out)
+        return out
+
+    def working_bytes(self) -> int:
+        free, _ = cupy().cuda.Device(self.device).mem_info
+        free += cupy().get_default_memory_pool().free_bytes()
+        return min(free // _SHARE_OF_MEMORY, _MOST_WORKING_BYTES)
+
     def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
-        # Empty cells cross the bus too.
-        cells = max(
-            min(max(samples >> 4, 4096 // max(tables, 1)), (1 << 19) // max(tables, 1)), 144
-        )
-        return min(isqrt(cells), 104)
+        bins = _FIRST_BINS // max(tables, 1)
+        if margins_suffice:
+            span = bins // 6
+        else:  # with one code to spare for an ignored label
+            span = isqrt(min(bins, max(4 * samples, _FREE_CELLS // max(tables, 1)))) - 1
+        return max(min(span, _FIRST_CLASSES[margins_suffice]), 2)
 
     def prefers_margins(self, job: Job) -> bool:
-        return 4 * job.cells > SHARED_BYTES or job.tables * job.cells > 1 << 16
+        return True
 
     def prepare(self, job: Job) -> Counter:
-        return CudaCounter(job, self.device)
+        return (SortCounter if job.layout == "sparse" else BinCounter)(job, self.device)
+
+    def list_segments(self, listing: Listing) -> Piece:
+        return resampling.list_segments(self.device, listing)
 
     def resample(
         self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
     ) -> Array:
-        strata, block_count, pitch = len(blocks.strata) - 1, len(blocks.bits), -(-count // 4) * 4
-        totals = cupy().empty((block_count, count), np.int64)
-        drawn = cupy().zeros((blocks.units, pitch), np.uint8)
-        out = cupy().zeros((segments.features, count), np.float64)
-        launch_over(
-            "draw_totals", self.device, strata * count,
-            blocks.strata, strata, blocks.share, draws, draws.shape[1], seed, first, count, totals,
-        )  # fmt: skip
-        launch_over(
-            "draw_units", self.device, block_count * count,
-            blocks.bits, blocks.start, block_count, totals, seed, first, count, pitch, drawn,
-        )  # fmt: skip
-        launch_over(
-            "add_segments", self.device, len(segments.fields) * pitch // 4,
-            segments.fields, len(segments.fields), segments.offsets, segments.weights,
-            segments.weights.size, blocks.bits, blocks.start, totals, drawn, count, pitch, out,
-        )  # fmt: skip
-        return out
+        return resampling.resample(self.device, blocks, segments, draws, seed, first, count)
 
     def add_rows(self, out: Array, index: Array, values: Array, scale: Array) -> None:
         rows, count = index.size, values.shape[1]
         launch_over("add_rows", self.device, rows * count, out, index, values, scale, rows, count)
+
+    def largest_leads(self, centred: Array, scale: float, inverse: Array) -> Array:
+        centred = (centred / scale).astype(np.float32, order="C")
+        out = cupy().empty(centred.shape, np.float32)
+        launch_over("largest_leads", self.device, out.size, centred, inverse, *out.shape, out)
+        return out

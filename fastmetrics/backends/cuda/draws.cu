@@ -1,131 +1,116 @@
-// Bootstrap resamples, one lane each. The streams and the sampler are those of cpu/random_streams.py.
-
-#define STEP 0x9E3779B97F4A7C15ull
-
-__device__ __forceinline__ u64 stream(i64 seed, i64 resample, i64 purpose) {
-  return mix(mix((u64)seed + (u64)resample * STEP) + (u64)(purpose + 1) * STEP);
-}
-
-__device__ __forceinline__ double uniform(u64 state) {
-  return ((double)(mix(state) >> 12) + 0.5) * 0x1p-52;
-}
-
-// What Stirling's formula leaves of log(k!).
-__device__ __forceinline__ double stirling_remainder(double k) {
-  if (k < 16) {
-    double factorial = 1;
-    for (int factor = 2; factor <= (int)k; ++factor) factorial *= factor;
-    return log(factorial) - (k + 0.5) * log(k + 1) + k + 1 - 0.91893853320467274;
-  }
-  double inverse = 1 / (k + 1), square = inverse * inverse;
-  return (1.0 / 12 - (1.0 / 360 - square / 1260) * square) * inverse;
-}
-
-__device__ __forceinline__ i64 binomial(u64 state, i64 trials, double chance) {
-  double n = (double)trials, p = chance < 0.5 ? chance : 1 - chance, odds = p / (1 - p), k = 0;
-  if (n * p < 10) {
-    double mass = exp(n * log1p(-p)), left = uniform(state + STEP);
-    while (left > mass && k < n && k < 200) {
-      left -= mass;
-      k += 1;
-      mass *= odds * (n - k + 1) / k;
-    }
-  } else {
-    double spread = sqrt(n * p * (1 - p)), mode = floor((n + 1) * p);
-    double b = 1.15 + 2.53 * spread, a = -0.0873 + 0.0248 * b + 0.01 * p;
-    while (true) {
-      double u = uniform(state + STEP) - 0.5, v = uniform(state + STEP + STEP), edge = 0.5 - fabs(u);
-      state += STEP + STEP;
-      k = floor((2 * a / edge + b) * u + n * p + 0.5);
-      if (k < 0 || k > n) continue;
-      if (edge >= 0.07 && v * b <= 0.92 * b - 4.2) break;
-      double height = v * (2.83 + 5.1 / b) * spread / (a / (edge * edge) + b);
-      double bound = (mode + 0.5) * log1p((mode - k) / (k + 1))
-          + (n - mode + 0.5) * log1p((k - mode) / (n - k + 1))
-          + (k - mode) * log(odds * (n - k + 1) / (k + 1))
-          + (stirling_remainder(mode) + stirling_remainder(n - mode))
-          - (stirling_remainder(k) + stirling_remainder(n - k));
-      if (log(height) <= bound) break;
-    }
-  }
-  return chance > 0.5 ? trials - (i64)k : (i64)k;
-}
+// Draw bootstrap resamples, and add them up by feature. protocol.py explains blocks and segments.
 
 // Share each stratum's draws among its blocks. `totals` is (blocks, resamples).
 __global__ void draw_totals(const i64* strata, i64 stratum_count, const double* share,
                             const i64* draws, i64 draw_columns, i64 seed, i64 first, i64 resamples,
                             i64* totals) {
   for (i64 item = first_item(); item < stratum_count * resamples; item += item_stride()) {
-    i64 stratum = item / resamples, lane = item % resamples;
+    i64 stratum = item / resamples, resample = item % resamples;
     i64 left = draws[draw_columns > 1 ? item : stratum];
     for (i64 block = strata[stratum]; block < strata[stratum + 1]; ++block) {
-      u64 state = stream(seed, first + lane, 2 * block);
+      u64 state = stream(seed, first + resample, 2 * block);
       i64 total = share[block] < 1 ? binomial(state, left, share[block]) : left;
-      totals[block * resamples + lane] = total;
+      totals[block * resamples + resample] = total;
       left -= total;
     }
   }
 }
 
-// Share each block's draws among its units. `drawn` is (units, pitch), and a thread owns its bytes.
-__global__ void draw_units(const i64* bits, const i64* start, i64 blocks, const i64* totals,
-                           i64 seed, i64 first, i64 resamples, i64 pitch, u8* drawn) {
+struct Segment { i64 block, feature, begin, end; };
+struct alignas(16) Drawn { u32 words[4]; };  // how often one unit is drawn in each of 16 resamples
+
+constexpr int PICKS = 64 / BLOCK_BITS;  // units picked by one random word
+// A unit is drawn about once, so the draws of this many add up within a byte.
+constexpr int ADDED_AS_BYTES = 8;
+
+// A tile is a block's draws in 16 * TEAM resamples, as (units, TEAM) of Drawn. Byte i of member m
+// holds resample i * TEAM + m, so that a team adds to neighbouring sums.
+template <int TEAM>
+INLINE void draw_tile(u32* tile, i64 block, i64 bits, const i64* totals, i64 seed, i64 first, i64 count) {
+  constexpr u32 WORDS = 4 * TEAM, RESAMPLES = 16 * TEAM, SHARES = 1024 / RESAMPLES;
+  for (u32 task = threadIdx.x; task < SHARES * RESAMPLES; task += blockDim.x) {
+    // Neighbouring threads take different words of a unit, and so different banks.
+    const u32 word = task % WORDS, byte = task / WORDS % 4;
+    const u32 resample = (word % 4 * 4 + byte) * TEAM + word / 4;
+    if (resample >= count) continue;
+    const u32 total = totals[resample], mask = (1u << bits) - 1;
+    const u64 state = stream(seed, first + resample, 2 * block + 1);
+    for (u32 step = task / RESAMPLES; step * PICKS < total; step += SHARES) {
+      const u64 random = mix(state + (step + 1) * STEP);
+      UNROLLED for (int pick = 0; pick < PICKS; ++pick) {
+        const u32 unit = (u32)(random >> BLOCK_BITS * pick) & mask;
+        if (step * PICKS + pick < total) atomicAdd(tile + unit * WORDS + word, 1u << 8 * byte);
+      }
+    }
+  }
+}
+
+// Total one member's 16 resamples over a segment's units. Sixteen bits hold a whole block's draws.
+template <int TEAM>
+INLINE void total_segment(const Drawn* own, const u16* offsets, const double*, u32 entries, u32* sums) {
+  u32 even[4] = {}, odd[4] = {};
+  for (u32 first = 0; first < entries; first += ADDED_AS_BYTES) {
+    u32 bytes[4] = {};
+    UNROLLED for (int entry = 0; entry < ADDED_AS_BYTES; ++entry) {
+      if (first + entry >= entries) continue;
+      const Drawn drawn = own[offsets[first + entry] * TEAM];
+      UNROLLED for (int i = 0; i < 4; ++i) bytes[i] += drawn.words[i];
+    }
+    UNROLLED for (int i = 0; i < 4; ++i) even[i] += bytes[i] & 0x00FF00FF, odd[i] += bytes[i] >> 8 & 0x00FF00FF;
+  }
+  UNROLLED for (int i = 0; i < 16; ++i) sums[i] = (i % 2 ? odd : even)[i / 4] >> 16 * (i / 2 % 2) & 0xFFFF;
+}
+
+template <int TEAM>
+INLINE void total_segment(const Drawn* own, const u16* offsets, const double* weights, u32 entries, double* sums) {
+  ROLLED for (u32 entry = 0; entry < entries; ++entry) {
+    const Drawn drawn = own[offsets[entry] * TEAM];
+    const double weight = weights[entry];
+    UNROLLED for (int i = 0; i < 16; ++i) sums[i] = fma(weight, (double)(drawn.words[i / 4] >> 8 * (i % 4) & 255), sums[i]);
+  }
+}
+
+// A thread block draws a tile in shared memory, and its teams then take the block's segments in
+// turn. The draws never reach global memory. `out` is (features, resamples); doubles if weighted.
+template <int TEAM, class Total>
+__global__ void __launch_bounds__(1024, 1) sum_segments(
+    const i64* bits, i64 blocks, const i64* totals, const i64* first_segment, const Segment* segments,
+    const u16* offsets, const double* weights, i64 seed, i64 first, i64 resamples, Total* out) {
+  for (i64 base = blockIdx.y * 16 * TEAM; base < resamples; base += gridDim.y * 16 * TEAM) {
+    for (i64 block = blockIdx.x; block < blocks; block += gridDim.x) {
+      const i64 begin = first_segment[block], end = first_segment[block + 1];
+      if (bits[block] == 0 || begin == end) continue;
+      clear_shared(shared_words, 2 * TEAM << bits[block]);
+      const i64* own_totals = totals + block * resamples + base;
+      draw_tile<TEAM>((u32*)shared_words, block, bits[block], own_totals, seed, first + base, resamples - base);
+      __syncthreads();
+      for (i64 task = begin * TEAM + threadIdx.x; task < end * TEAM; task += blockDim.x) {
+        const Segment segment = segments[(u64)task / TEAM];
+        const u32 member = (u64)task % TEAM;
+        Total sums[16] = {};
+        total_segment<TEAM>((const Drawn*)shared_words + member, offsets + segment.begin,
+                            SAME<Total, double> ? weights + segment.begin : nullptr, segment.end - segment.begin, sums);
+        Total* target = out + segment.feature * resamples + base + member;
+        // Resamples past the last one have no draws, and so add nothing.
+        UNROLLED for (int i = 0; i < 16; ++i) {
+          if (sums[i] != 0) atomicAdd(target + i * TEAM, sums[i]);
+        }
+      }
+      __syncthreads();
+    }
+  }
+}
+
+// The blocks of a single unit, which gets all of its block's draws.
+__global__ void sum_single_units(const i64* bits, i64 blocks, const i64* totals, const i64* first_segment,
+                                 const Segment* segments, const double* weights, i64 weighted,
+                                 i64 resamples, double* out) {
   for (i64 item = first_item(); item < blocks * resamples; item += item_stride()) {
-    i64 block = item / resamples, lane = item % resamples;
-    if (bits[block] == 0) continue;
-    u8* own = drawn + start[block] * pitch + lane;
-    u64 state = stream(seed, first + lane, 2 * block + 1), mask = (1ull << bits[block]) - 1;
-    for (i64 left = totals[item]; left > 0;) {
-      u64 word = mix(state += STEP);
-      for (int pick = 0; pick < 64 / BLOCK_BITS && left > 0; ++pick, --left, word >>= BLOCK_BITS) {
-        own[(word & mask) * pitch] += 1;
-      }
+    const i64 block = item / resamples, resample = item % resamples;
+    if (bits[block] != 0 || totals[item] == 0) continue;
+    for (i64 number = first_segment[block]; number < first_segment[block + 1]; ++number) {
+      const Segment& segment = segments[number];
+      atomicAdd(out + segment.feature * resamples + resample, totals[item] * (weighted ? weights[segment.begin] : 1));
     }
-  }
-}
-
-// A thread adds up one segment for four resamples, so a warp reads 128 adjacent bytes of each unit.
-__global__ void add_segments(const i64* fields, i64 segments, const u16* offsets,
-                             const double* weights, i64 weighted, const i64* bits,
-                             const i64* start, const i64* totals, const u8* drawn, i64 resamples,
-                             i64 pitch, double* out) {
-  const i64 quads = pitch / 4;
-  for (i64 item = first_item(); item < segments * quads; item += item_stride()) {
-    const i64* segment = fields + item / quads * 4;
-    i64 block = segment[0], begin = segment[2], end = segment[3], lane = item % quads * 4;
-    const u32* words = (const u32*)(drawn + start[block] * pitch + lane);
-    double sums[4] = {0, 0, 0, 0};
-    if (bits[block] == 0) {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        if (lane + i < resamples) sums[i] = totals[block * resamples + lane + i] * (weighted ? weights[begin] : 1);
-      }
-    } else if (weighted) {
-      for (i64 entry = begin; entry < end; ++entry) {
-        u32 word = words[offsets[entry] * quads];
-#pragma unroll
-        for (int i = 0; i < 4; ++i) sums[i] += weights[entry] * (word >> 8 * i & 255);
-      }
-    } else {
-      u32 even = 0, odd = 0;  // two 16-bit sums each
-      for (i64 entry = begin; entry < end; ++entry) {
-        u32 word = words[offsets[entry] * quads];
-        even += word & 0x00FF00FF;
-        odd += word >> 8 & 0x00FF00FF;
-      }
-      sums[0] = even & 0xFFFF, sums[1] = odd & 0xFFFF, sums[2] = even >> 16, sums[3] = odd >> 16;
-    }
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      if (sums[i] != 0) atomicAdd(out + segment[1] * resamples + lane + i, sums[i]);
-    }
-  }
-}
-
-__global__ void add_rows(double* out, const i64* index, const double* values, const double* scale,
-                         i64 rows, i64 resamples) {
-  for (i64 item = first_item(); item < rows * resamples; item += item_stride()) {
-    i64 row = item / resamples;
-    if (index[row] >= 0) atomicAdd(out + index[row] * resamples + item % resamples, scale[row] * values[item]);
   }
 }

@@ -1,0 +1,186 @@
+// One pass over a table's rows, compiled for the dtypes of its columns. Each row goes to a sink.
+
+struct Absent {};  // a column that the job lacks
+struct Mixed {};  // a column that only `read_row` can read
+
+// These are the columns of a job whose keys lie in windows. Any other job has a Mixed truth.
+template <class GroupType, class TruthType, class PredictionType, class WeightType, bool IGNORING>
+struct Columns {
+  typedef GroupType Group;
+  typedef TruthType Truth;
+  typedef PredictionType Prediction;
+  typedef WeightType Weight;
+  static constexpr bool GROUPED = !SAME<Group, Absent>, WEIGHTED = !SAME<Weight, Absent>;
+  static constexpr bool IGNORES = IGNORING;
+  static constexpr int WIDEST = larger(larger(sizeof(Group), sizeof(Weight)), larger(sizeof(Truth), sizeof(Prediction)));
+  static constexpr int NARROWEST = smaller(sizeof(Truth), sizeof(Prediction));
+  // A thread loads this many adjacent rows: 16 bytes of each label, unless registers would run out.
+  static constexpr int PACK = smaller(16 / NARROWEST, (GROUPED || WEIGHTED ? 16 : 32) / WIDEST);
+  // Where rows cannot be loaded in packs, it has this many single loads in flight.
+  static constexpr int SINGLES = WIDEST > 2 || GROUPED || WEIGHTED ? 2 : 8;
+};
+
+template <class T, int ROWS>
+struct alignas(sizeof(T) * ROWS < 16 ? sizeof(T) * ROWS : 16) Pack { T item[ROWS]; };
+
+template <class T, int ROWS> INLINE bool suits_packs(const Column& column) {
+  return SAME<T, Absent> || (column.stride == sizeof(T) && column.address % alignof(Pack<T, ROWS>) == 0);
+}
+
+// Load adjacent rows in one go, or else rows that lie `step` apart one by one.
+template <class T, int ROWS, bool ADJACENT>
+INLINE Pack<T, ROWS> load(const Column& column, i64 row, i64 step) {
+  Pack<T, ROWS> pack = {};
+  if constexpr (SAME<T, Absent>) {
+  } else if constexpr (ADJACENT) {
+    pack = in_global<Pack<T, ROWS>>(column.address + row * sizeof(T));
+  } else {
+    UNROLLED for (int i = 0; i < ROWS; ++i) pack.item[i] = value_at<T>(column, row + i * step);
+  }
+  return pack;
+}
+
+// Bring a constant into the range of narrow keys, without letting it equal one that it did not.
+INLINE i32 like(i32, i64 key) { return (i32)larger(smaller(key, 1ll << 30), -(1ll << 30)); }
+INLINE i64 like(i64, i64 key) { return key; }
+
+// A key outside the window gives a number that is at least the span.
+constexpr u32 NO_CODE = ~0u;
+INLINE u32 code_in(const Encoding& window, i32 key) { return key - like(key, window.low); }
+INLINE u32 code_in(const Encoding& window, i64 key) {
+  return (u32)smaller<u64>((u64)key - (u64)window.low, NO_CODE);
+}
+
+template <class T> INLINE bool is_nan(T value) {
+  if constexpr (SAME<T, Half> || SAME<T, Single> || SAME<T, double>) return key_of(value) == MISSING;
+  else return false;
+}
+
+// More rows than this, each with its own branches, would not fit in registers. They are reloaded.
+constexpr int MOST_BRANCHING_ROWS = 4;
+
+struct Run { Column group, truth, prediction, weight; };
+
+// Take a few rows. If any of them is unusual, take none and return false.
+template <class C, int ROWS, bool ADJACENT, class Sink>
+INLINE bool take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink& sink) {
+  const auto groups = load<typename C::Group, ROWS, ADJACENT>(run.group, first, step);
+  const auto truths = load<typename C::Truth, ROWS, ADJACENT>(run.truth, first, step);
+  const auto predictions = load<typename C::Prediction, ROWS, ADJACENT>(run.prediction, first, step);
+  const auto weights = load<typename C::Weight, ROWS, ADJACENT>(run.weight, first, step);
+  const Encoding &grouping = job.encodings[0], &classes = job.encodings[C::GROUPED];
+
+  const auto is_dropped = [&](int i) {
+    const auto key = key_of(truths.item[i]);
+    const bool has_gap = is_nan(groups.item[i]) || is_nan(truths.item[i]) || is_nan(predictions.item[i]);
+    return (C::IGNORES && key == like(key, classes.ignored)) || (has_gap && job.omit);
+  };
+  // Return the higher class code, or NO_CODE if something else is amiss.
+  const auto decode = [&](int i, Row& row) {
+    row = {0, code_in(classes, key_of(truths.item[i])), code_in(classes, key_of(predictions.item[i])), 1};
+    bool is_usual = true;
+    if constexpr (C::GROUPED) {
+      row.group = code_in(grouping, key_of(groups.item[i]));
+      is_usual = (u32)row.group < (u32)grouping.span;
+    }
+    if constexpr (C::WEIGHTED) {
+      row.weight = as_double(weights.item[i]);
+      is_usual &= is_valid(row.weight);
+      row.weight = with_trace(row.weight);
+    }
+    return is_usual ? larger(row.truth, row.prediction) : NO_CODE;
+  };
+  const auto for_each_row = [&](auto add) {
+    UNROLLED for (int i = 0; i < ROWS; ++i) {
+      Row row;
+      decode(i, row);
+      is_dropped(i) ? sink.drop(first + i * step) : add(first + i * step, row);
+    }
+  };
+
+  // One test for all these rows lets the usual case run with no branch.
+  u32 highest = 0;
+  UNROLLED for (int i = 0; i < ROWS; ++i) {
+    Row row;
+    highest = larger(highest, is_dropped(i) ? 0 : decode(i, row));
+  }
+  if (highest < sink.quick_span) {
+    for_each_row([&](i64 position, const Row& row) { sink.add_quickly(position, row); });
+  } else if (highest >= (u32)classes.span) {
+    return false;
+  } else if constexpr (ROWS <= MOST_BRANCHING_ROWS) {
+    for_each_row([&](i64 position, const Row& row) { sink.add(position, row); });
+  } else {
+    ROLLED for (int i = 0; i < ROWS; i += MOST_BRANCHING_ROWS) {
+      take_rows<C, MOST_BRANCHING_ROWS, ADJACENT>(job, run, first + i * step, step, sink);
+    }
+  }
+  sink.highest = larger<i32>(sink.highest, highest);
+  return true;
+}
+
+// Take one thread's share of a run. From its first unusual row on, it reads them the slow way.
+template <class C, class Sink>
+INLINE void take_run(const Job& job, const Rows& rows, i64 number, u32 member, Sink& sink) {
+  const i64 team = rows.team;
+  i64 row = member;
+  int adjacent = 1;
+  sink.begin_run(number);
+  if constexpr (!SAME<typename C::Truth, Mixed>) {
+    const Column* columns = columns_of(job, rows, number) + C::GROUPED;
+    const Run run = {columns[-(int)C::GROUPED], columns[0], columns[1], columns[1 + C::WEIGHTED]};
+    if (Sink::TAKES_PACKS && suits_packs<typename C::Group, C::PACK>(run.group)
+        && suits_packs<typename C::Truth, C::PACK>(run.truth)
+        && suits_packs<typename C::Prediction, C::PACK>(run.prediction)
+        && suits_packs<typename C::Weight, C::PACK>(run.weight)) {
+      adjacent = C::PACK;
+      ROLLED for (row *= C::PACK; row + C::PACK <= rows.length; row += team * C::PACK) {
+        if (!take_rows<C, C::PACK, true>(job, run, row, 1, sink)) break;
+      }
+    } else {
+      ROLLED for (; row + (C::SINGLES - 1) * team < rows.length; row += team * C::SINGLES) {
+        if (!take_rows<C, C::SINGLES, false>(job, run, row, team, sink)) break;
+      }
+    }
+  }
+  ROLLED for (; row < rows.length; row += team * adjacent) {
+    ROLLED for (i64 own = row; own < smaller(row + adjacent, rows.length); ++own) {
+      const Row decoded = read_row(job, rows, number, own);
+      if (decoded.group < 0) {
+        sink.drop(own);
+      } else {
+        sink.highest = larger<i32>(sink.highest, larger(decoded.truth, decoded.prediction));
+        sink.add(own, decoded);
+      }
+    }
+  }
+}
+
+// The threads along the grid's x axis form teams, which take the table's runs in turn.
+template <class C, class Sink>
+INLINE void take_table(const Job& job, const Rows& rows, i64 table, Sink& sink) {
+  const u32 teams = (u32)item_stride() / (u32)rows.team, own_team = (u32)first_item() / (u32)rows.team;
+  if (own_team >= teams) return;
+  ROLLED for (i64 run = own_team; run < rows.runs_per_table; run += teams) {
+    take_run<C>(job, rows, table * rows.runs_per_table + run, (u32)first_item() % (u32)rows.team, sink);
+  }
+}
+
+// Add this block's report, at the start of its shared memory, to the whole grid's. The last block
+// to do so copies that to the host, and gets true: all that the other blocks wrote is then visible.
+INLINE bool send_report(i32 highest, Report* whole, u64* outbox) {
+  Report* own = (Report*)shared_words;
+  raise_to(&own->extent, highest + 1);
+  __syncthreads();
+  ROLLED for (u32 word = threadIdx.x; word < REPORT_WORDS; word += blockDim.x) {
+    if (shared_words[word]) atomicMax((u64*)whole + word, shared_words[word]);
+  }
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) own->finished_blocks = atomicAdd(&whole->finished_blocks, 1ull) + 1;
+  __syncthreads();
+  if (own->finished_blocks < gridDim.x * gridDim.y) return false;
+  __threadfence();
+  ROLLED for (u32 word = threadIdx.x; word < REPORT_WORDS; word += blockDim.x) outbox[word] = peek((u64*)whole + word);
+  return true;
+}
