@@ -10,9 +10,9 @@ from tests.support import ROOT
 pytestmark = pytest.mark.packaging
 CHECK = """
 import importlib.resources, fastmetrics as fm
-from fastmetrics.backends.cuda.launch import source
+from fastmetrics.backends.cuda.launch import KERNELS, source
 assert "site-packages" in fm.__file__
-assert "count_pairs" in source("histogram.cu")
+assert all(f" {name}(" in source(name) for name in KERNELS)
 assert importlib.resources.files(fm).joinpath("py.typed").is_file()
 """
 

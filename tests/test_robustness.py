@@ -211,8 +211,9 @@ def test_an_array_that_changes_mid_call_cannot_crash(rows, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
-def test_no_temporary_grows_with_the_rows(dtype):
-    truth, guess = (np.tile(x, 1000) for x in skewed(4000, 10, dtype=dtype))
+def test_no_temporary_grows_with_the_rows(dtype, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # each thread has a table of its own
+    truth, guess = (np.tile(x, 2000) for x in skewed(4000, 10, dtype=dtype))
     for options in ({}, {"sample_weight": truth, "ignore": 3}, {"by": guess}):
         fm.confusion_matrix(truth, guess, **options)
         tracemalloc.start()

@@ -8,6 +8,8 @@ from math import prod
 
 import numba
 import numpy as np
+from numba import uint64
+from numba.extending import register_jitable
 
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu
 from fastmetrics.runtime.jit import Kernel, compile_kernel, reads, unchecked, writes
@@ -17,6 +19,7 @@ TP, FN, FP = range(3)
 # `against_the_rest` adds these two for each class, and gives the other three for each table.
 TN, SUPPORT = 3, 4
 SCALE, TRUE_CLASSES, PREDICTED_CLASSES = range(3)
+_TOTAL, _MINOR_SUPPORT, _MINOR_PREDICTED, _TABLE_ROWS = range(3, 7)  # the kernel's scratch space
 # The rest of a class with more than this share is added up, since total - class would be noise.
 _DOMINANT = 0.75
 
@@ -44,7 +47,7 @@ def _margins_kernel(dtype: np.dtype) -> Kernel:
                 for predicted in range(size):
                     error = row[predicted] if predicted != true else 0
                     misses += error
-                    margins[numba.uint64((FP * size + predicted) * tables + table)] += error
+                    margins[uint64((FP * size + predicted) * tables + table)] += error
                 margins[(TP * size + true) * tables + table] = row[true]
                 margins[(FN * size + true) * tables + table] = misses
 
@@ -65,9 +68,9 @@ def against_the_rest(margins: Array, weighted: bool) -> tuple[Array, Array]:
         per_class = np.stack([tp, fn, fp, true_negatives(tp, fn, fp), tp + fn])
         return per_class, np.stack([scale, (tp + fn > 0).sum(0), (tp + fp > 0).sum(0)])
     shape = margins.shape
-    per_class, per_table = np.empty((5, *shape[1:])), np.zeros((6, *shape[2:]))
-    kernel = _against_the_rest_kernel(margins.dtype)
-    kernel(margins.ravel(), per_class.ravel(), per_table.ravel(), weighted)
+    per_class, per_table = np.empty((5, *shape[1:])), np.zeros((_TABLE_ROWS, *shape[2:]))
+    kernel = _against_the_rest_kernel(margins.dtype, weighted)
+    kernel(margins.ravel(), per_class.ravel(), per_table.ravel())
     return per_class, per_table
 
 
@@ -85,54 +88,58 @@ def _complement(sizes: Array) -> Array:
 
 
 @cache
-def _against_the_rest_kernel(dtype: np.dtype) -> Kernel:
-    def against_the_rest(
-        margins: np.ndarray, per_class: np.ndarray, per_table: np.ndarray, weighted: bool
-    ) -> None:
-        """The last three rows of ``per_table`` are scratch space."""
-        tables, plane = per_table.size // 6, margins.size // 3
-        scale, totals = per_table[SCALE * tables :], per_table[3 * tables :]
-        true_classes = per_table[TRUE_CLASSES * tables :]
-        predicted_classes = per_table[PREDICTED_CLASSES * tables :]
-        minor_support, minor_predicted = per_table[4 * tables :], per_table[5 * tables :]
-
-        def counts_at(place: int) -> tuple[float, float, float]:
-            tp, fn = margins[numba.uint64(place)], margins[numba.uint64(FN * plane + place)]
-            return float(tp), float(fn), float(margins[numba.uint64(FP * plane + place)])
-
-        for start in range(0, plane, max(tables, 1)):
+def _against_the_rest_kernel(dtype: np.dtype, weighted: bool) -> Kernel:
+    def against_the_rest(margins: np.ndarray, per_class: np.ndarray, per_table: np.ndarray) -> None:
+        tables, plane = per_table.size // _TABLE_ROWS, margins.size // 3
+        step = tables if tables else 1
+        for start in range(0, plane, step):
             for table in range(tables):
-                tp, fn, fp = counts_at(start + table)
-                totals[table] += tp + fn
-                true_classes[table] += tp + fn > 0
-                predicted_classes[table] += tp + fp > 0
-        for start in range(0, plane if weighted else 0, max(tables, 1)):
-            for table in range(tables):
-                tp, fn, fp = counts_at(start + table)
-                minor_support[table] += tp + fn if tp + fn <= _DOMINANT * totals[table] else 0
-                minor_predicted[table] += tp + fp if tp + fp <= _DOMINANT * totals[table] else 0
+                tp, fn, fp = _counts_at(margins, start + table)
+                per_table[uint64(_TOTAL * tables + table)] += tp + fn
+                per_table[uint64(TRUE_CLASSES * tables + table)] += tp + fn > 0
+                per_table[uint64(PREDICTED_CLASSES * tables + table)] += tp + fp > 0
+        if weighted:
+            for start in range(0, plane, step):
+                for table in range(tables):
+                    tp, fn, fp = _counts_at(margins, start + table)
+                    most = _DOMINANT * per_table[uint64(_TOTAL * tables + table)]
+                    support, predicted = (
+                        (tp + fn) * (tp + fn <= most),
+                        (tp + fp) * (tp + fp <= most),
+                    )
+                    per_table[uint64(_MINOR_SUPPORT * tables + table)] += support
+                    per_table[uint64(_MINOR_PREDICTED * tables + table)] += predicted
         for table in range(tables):
-            scale[table] = totals[table] if weighted and totals[table] > 0 else 1
-        for start in range(0, plane, max(tables, 1)):
+            total = per_table[uint64(_TOTAL * tables + table)]
+            per_table[uint64(SCALE * tables + table)] = total if weighted and total > 0 else 1.0
+        for start in range(0, plane, step):
             for table in range(tables):
-                tp, fn, fp = counts_at(start + table)
-                total = totals[table]
+                tp, fn, fp = _counts_at(margins, start + table)
+                total = per_table[uint64(_TOTAL * tables + table)]
                 negatives, predicted_negatives = total - (tp + fn), total - (tp + fp)
-                if weighted and tp + fn > _DOMINANT * total:
-                    negatives = minor_support[table]
-                if weighted and tp + fp > _DOMINANT * total:
-                    predicted_negatives = minor_predicted[table]
+                if weighted:
+                    if tp + fn > _DOMINANT * total:
+                        negatives = per_table[uint64(_MINOR_SUPPORT * tables + table)]
+                    if tp + fp > _DOMINANT * total:
+                        predicted_negatives = per_table[uint64(_MINOR_PREDICTED * tables + table)]
                 tn = predicted_negatives - fn if predicted_negatives < negatives else negatives - fp
                 if weighted:
-                    unit = scale[table]
-                    tp, fn, fp, tn = tp / unit, fn / unit, fp / unit, tn / unit
+                    scale = per_table[uint64(SCALE * tables + table)]
+                    tp, fn, fp, tn = tp / scale, fn / scale, fp / scale, tn / scale
                 place = start + table
-                per_class[numba.uint64(TP * plane + place)] = tp
-                per_class[numba.uint64(FN * plane + place)] = fn
-                per_class[numba.uint64(FP * plane + place)] = fp
-                per_class[numba.uint64(TN * plane + place)] = max(tn, 0.0)
-                per_class[numba.uint64(SUPPORT * plane + place)] = tp + fn
+                per_class[uint64(TP * plane + place)] = tp
+                per_class[uint64(FN * plane + place)] = fn
+                per_class[uint64(FP * plane + place)] = fp
+                per_class[uint64(TN * plane + place)] = 0.0 if tn < 0 else tn
+                per_class[uint64(SUPPORT * plane + place)] = tp + fn
 
     floats = writes(numba.float64)
-    signature = reads(numba.from_dtype(dtype)), floats, floats, numba.boolean
-    return unchecked(compile_kernel(against_the_rest, signature, dtype.name))
+    signature = reads(numba.from_dtype(dtype)), floats, floats
+    return unchecked(compile_kernel(against_the_rest, signature, f"{dtype.name}_{weighted:d}"))
+
+
+@register_jitable(forceinline=True)
+def _counts_at(margins: np.ndarray, place: int) -> tuple[float, float, float]:
+    plane = margins.size // 3
+    tp, fn = margins[uint64(place)], margins[uint64(FN * plane + place)]
+    return float(tp), float(fn), float(margins[uint64(FP * plane + place)])

@@ -1,7 +1,7 @@
 """From resampled scores to the two ends of an interval, by each method."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -35,30 +35,35 @@ class Summary(NamedTuple):
 
 
 class Summariser:
-    """Makes one metric's intervals. What needs no resample is done first, since it may refuse."""
+    """Makes one metric's intervals. BCa's jackknife comes before any draw, as it may refuse."""
 
     def __init__(
         self, metric: Metric, sample: Sample, estimate: np.ndarray, settings: Settings
     ) -> None:
-        self._settings, level = settings, settings.level
         self._is_blank = np.isnan(estimate).all() or not sample.table.counts.size
         self._squashes = settings.method == "smoothed" and needs_squashing(metric)
         if self._squashes:
             metric, estimate = squashed(metric), squash(estimate)
-        self._estimate = estimate
-        self.allowance: Allowance | None = None  # on the squashed scale, where there is one
+        self._metric, self._sample, self._estimate = metric, sample, estimate
+        self._settings = settings
+        self._method: Callable[..., Ends] = partial(_METHODS[settings.method], settings.level)
         self._inputs: tuple[np.ndarray, ...] = ()  # further arguments of the method
-        self._method: Callable[..., Ends] = partial(_METHODS[settings.method], level)
         if settings.method == "bca" and not self._is_blank:
             self._inputs = (acceleration(metric, sample, estimate),)
-        elif settings.method == "smoothed" and not self._is_blank:
-            self.allowance = allowance(metric, sample, estimate, level)
-            self._inputs = (*self.allowance, *metric_range(metric, sample, estimate))
+
+    @cached_property
+    def allowance(self) -> Allowance | None:
+        """On the squashed scale, if there is one. The host works it out while a GPU draws."""
+        if self._settings.method != "smoothed" or self._is_blank:
+            return None
+        return allowance(self._metric, self._sample, self._estimate, self._settings.level)
 
     def summarise(self, scores: Array) -> Summary:
-        estimate, resamples = self._estimate, self._settings.resamples
+        estimate, resamples, given = self._estimate, self._settings.resamples, self._inputs
+        if self.allowance is not None:
+            given = (*self.allowance, *metric_range(self._metric, self._sample, estimate))
         figures, undefined = np.full((3, estimate.size), np.nan), np.full(estimate.size, resamples)
-        inputs = [np.broadcast_to(x, estimate.shape).ravel() for x in self._inputs]
+        inputs = [np.broadcast_to(x, estimate.shape).ravel() for x in given]
         step = max(1, backend_of(scores).working_bytes() // _BYTES_PER_SORTED // resamples)
         with np.errstate(divide="ignore", invalid="ignore"):
             flat = scores.reshape(-1, resamples)

@@ -7,30 +7,68 @@ import sys
 
 import pytest
 
+from fastmetrics.backends.cuda.jobs import DTYPES
 from fastmetrics.backends.cuda.launch import KERNELS, OPTIONS, source
 from tests.gpu.emulator import compiler
 from tests.support import ROOT, need
 
 pytestmark = pytest.mark.toolchain
 CONTRACT = ["tests/test_backends.py", "tests/gpu/test_parity.py"]
-SELECTED = "cuda or same_resamples or sampler or launch_parameters"
+# Each pair of dtypes is a kernel of its own, and one row of the pairs holds every dtype.
+SELECTED = "not (cpu or million or load_nothing or every_pair) or (every_pair and cuda and i2)"
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90", "sm_100"])
-@pytest.mark.parametrize("file", ["histogram.cu", "draws.cu"])
-def test_every_kernel_compiles_without_spills(architecture, file):
-    nvrtc = need("cupy").cuda.nvrtc
-    names = [name for name, (home, _) in KERNELS.items() if home == file]
-    program = nvrtc.createProgram(source(file), file, [], [])
-    for name in names:
+def counting(truth, prediction, weight="Absent", group="Absent", ignores="false"):
+    return f"Columns<{group}, {truth}, {prediction}, {weight}, {ignores}>"
+
+
+TYPED = [
+    *(counting(name, name) for name in DTYPES.values()),
+    *(counting(name, "i64", ignores="true") for name in ("u8", "i32", "Single")),
+    *(counting("u8", name, ignores="true") for name in ("u8", "Half")),
+    counting("Single", "Bool"),
+    *(counting(name, name, weight) for name in ("u8", "i64") for weight in ("Single", "double")),
+]
+GROUPED = [counting("u8", "u8", group="u8"), counting("i64", "i64", "Single", "i64", "true")]
+GENERAL = [counting("Mixed", "Mixed", weight) for weight in ("Absent", "Mixed")]
+PASSES = [
+    *(f"count_rows<{own}, {layout}>" for own in TYPED + GENERAL for layout in ("DENSE", "MARGINS")),
+    *(f"count_rows<{own}, DENSE>" for own in GROUPED),  # groups are never counted as margins
+    *(f"encode_rows<{own}, {cell}>" for own in TYPED[1::7] + GENERAL for cell in ("i8", "i64")),
+]
+OTHERS = [
+    *(f"list_segments<{cell}, {writes}>" for cell in ("i8", "i64") for writes in ("false", "true")),
+    *(f"sum_segments<{team}, {total}>" for team in (4, 8) for total in ("u32", "double")),
+    *("find_keys", "draw_totals", "sum_single_units", "add_rows", "largest_leads", "widen_singles"),
+]
+
+
+def test_every_kernel_is_listed():
+    assert {name.partition("<")[0] for name in PASSES + OTHERS} == set(KERNELS)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "step"), [("sm_90", 1), ("sm_75", 5), ("sm_80", 7), ("sm_100", 9)]
+)
+def test_kernels_fit_in_registers_and_load_16_bytes_at_a_time(architecture, step):
+    nvrtc, faults = need("cupy").cuda.nvrtc, []
+    for name in PASSES[::step] + OTHERS:
+        program = nvrtc.createProgram(source(name), "kernel.cu", [], [])
         nvrtc.addNameExpression(program, name)
-    try:
-        nvrtc.compileProgram(program, [*OPTIONS, f"-arch={architecture}", "--ptxas-options=-v"])
-    finally:
-        log = nvrtc.getProgramLog(program)
-        print(log)
-    assert log.count("Compiling entry function") == len(names)
-    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
+        options = [*OPTIONS, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
+        try:
+            nvrtc.compileProgram(program, options)
+        finally:
+            log = nvrtc.getProgramLog(program)
+            print(log)
+        if set(re.findall(r"(\d+) bytes spill", log)) != {"0"}:
+            faults.append(f"{name} spills")
+        if name in PASSES and max(map(int, re.findall(r"(\d+) registers", log))) > 64:
+            faults.append(f"{name} takes over 64 registers")
+        has_wide_loads = re.search(rb"ld\.global\.(v4\.\w32|v2\.\w64)", nvrtc.getPTX(program))
+        if name.startswith("count_rows") and "Mixed" not in name and not has_wide_loads:
+            faults.append(f"{name} has no 16-byte load")
+    assert not faults
 
 
 def run_sanitized(sanitizer, selected=SELECTED, bug=""):
@@ -80,18 +118,13 @@ def test_the_contract_holds_under_sanitizers(sanitizer):
 @pytest.mark.parametrize(
     ("sanitizer", "bug", "finding"),
     [
+        ("thread", "words[word] = 0;\n  __syncthreads();=>words[word] = 0;", "data race"),
         (
             "thread",
-            "shared_words[word] = 0;\n  __syncthreads();=>shared_words[word] = 0;",
+            "u32 count) { atomicAdd(bin, count); }=>u32 count) { *bin += count; }",
             "data race",
         ),
-        (
-            "thread",
-            "atomicAdd(table + ((u32)actual * size + (u32)called) * copies, 1u)"
-            "=>++table[(actual * size + called) * copies]",
-            "data race",
-        ),
-        ("address,undefined", "word < words;=>word <= words;", "heap-buffer-overflow"),
+        ("address,undefined", "word < count;=>word <= count;", "heap-buffer-overflow"),
     ],
     ids=["removed barrier", "non-atomic add", "write past the end"],
 )

@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(1024, 1) count_rows(
   const auto tables = (typename Sink::Global*)(counted + REPORT_WORDS);
   const i64 square = (i64)bins.size * Sink::width(bins.size);
   clear_shared(shared_words, REPORT_WORDS);
-  for (i64 table = blockIdx.y; table < rows.tables; table += gridDim.y) {
+  ROLLED for (u32 table = blockIdx.y; table < rows.tables; table += gridDim.y) {
     bins.table = tables + table * job.groups * square;
     bins.clear();
     take_table<C>(job, rows, table, bins);

@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(1024, 1) encode_rows(
   const Encoding& classes = job.encodings[job.truth];
   Cells<Cell, C::WEIGHTED> sink = {(u32)classes.span, classes.size, rows.length, cells, weights};
   clear_shared(shared_words, REPORT_WORDS);
-  for (i64 table = blockIdx.y; table < rows.tables; table += gridDim.y) {
+  ROLLED for (u32 table = blockIdx.y; table < rows.tables; table += gridDim.y) {
     sink.first_cell = table * table_step;
     take_table<C>(job, rows, table, sink);
   }

@@ -58,7 +58,10 @@ INLINE void total_segment(const Drawn* own, const u16* offsets, const double*, u
     }
     UNROLLED for (int i = 0; i < 4; ++i) even[i] += bytes[i] & 0x00FF00FF, odd[i] += bytes[i] >> 8 & 0x00FF00FF;
   }
-  UNROLLED for (int i = 0; i < 16; ++i) sums[i] = (i % 2 ? odd : even)[i / 4] >> 16 * (i / 2 % 2) & 0xFFFF;
+  UNROLLED for (int i = 0; i < 4; ++i) {
+    sums[4 * i] = even[i] & 0xFFFF, sums[4 * i + 2] = even[i] >> 16;
+    sums[4 * i + 1] = odd[i] & 0xFFFF, sums[4 * i + 3] = odd[i] >> 16;
+  }
 }
 
 template <int TEAM>

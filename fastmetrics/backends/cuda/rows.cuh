@@ -56,27 +56,23 @@ template <class T> INLINE bool is_nan(T value) {
   else return false;
 }
 
-// More rows than this, each with its own branches, would not fit in registers. They are reloaded.
-constexpr int MOST_BRANCHING_ROWS = 4;
+// A thread's loads from every column, for a few rows.
+template <class C, int ROWS>
+struct Values {
+  Pack<typename C::Group, ROWS> groups;
+  Pack<typename C::Truth, ROWS> truths;
+  Pack<typename C::Prediction, ROWS> predictions;
+  Pack<typename C::Weight, ROWS> weights;
 
-struct Run { Column group, truth, prediction, weight; };
-
-// Take a few rows. If any of them is unusual, take none and return false.
-template <class C, int ROWS, bool ADJACENT, class Sink>
-INLINE bool take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink& sink) {
-  const auto groups = load<typename C::Group, ROWS, ADJACENT>(run.group, first, step);
-  const auto truths = load<typename C::Truth, ROWS, ADJACENT>(run.truth, first, step);
-  const auto predictions = load<typename C::Prediction, ROWS, ADJACENT>(run.prediction, first, step);
-  const auto weights = load<typename C::Weight, ROWS, ADJACENT>(run.weight, first, step);
-  const Encoding &grouping = job.encodings[0], &classes = job.encodings[C::GROUPED];
-
-  const auto is_dropped = [&](int i) {
+  INLINE bool is_dropped(const Job& job, int i) const {
     const auto key = key_of(truths.item[i]);
     const bool has_gap = is_nan(groups.item[i]) || is_nan(truths.item[i]) || is_nan(predictions.item[i]);
-    return (C::IGNORES && key == like(key, classes.ignored)) || (has_gap && job.omit);
-  };
+    return (C::IGNORES && key == like(key, job.encodings[C::GROUPED].ignored)) || (has_gap && job.omit);
+  }
+
   // Return the higher class code, or NO_CODE if something else is amiss.
-  const auto decode = [&](int i, Row& row) {
+  INLINE u32 decode(const Job& job, int i, Row& row) const {
+    const Encoding &grouping = job.encodings[0], &classes = job.encodings[C::GROUPED];
     row = {0, code_in(classes, key_of(truths.item[i])), code_in(classes, key_of(predictions.item[i])), 1};
     bool is_usual = true;
     if constexpr (C::GROUPED) {
@@ -89,42 +85,53 @@ INLINE bool take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink&
       row.weight = with_trace(row.weight);
     }
     return is_usual ? larger(row.truth, row.prediction) : NO_CODE;
-  };
-  const auto for_each_row = [&](auto add) {
-    UNROLLED for (int i = 0; i < ROWS; ++i) {
-      Row row;
-      decode(i, row);
-      is_dropped(i) ? sink.drop(first + i * step) : add(first + i * step, row);
-    }
-  };
+  }
+};
 
-  // One test for all these rows lets the usual case run with no branch.
-  u32 highest = 0;
-  UNROLLED for (int i = 0; i < ROWS; ++i) {
-    Row row;
-    highest = larger(highest, is_dropped(i) ? 0 : decode(i, row));
-  }
-  if (highest < sink.quick_span) {
-    for_each_row([&](i64 position, const Row& row) { sink.add_quickly(position, row); });
-  } else if (highest >= (u32)classes.span) {
-    return false;
-  } else if constexpr (ROWS <= MOST_BRANCHING_ROWS) {
-    for_each_row([&](i64 position, const Row& row) { sink.add(position, row); });
-  } else {
-    ROLLED for (int i = 0; i < ROWS; i += MOST_BRANCHING_ROWS) {
-      take_rows<C, MOST_BRANCHING_ROWS, ADJACENT>(job, run, first + i * step, step, sink);
+struct Run { Column group, truth, prediction, weight; };
+
+// Take a few rows, up to the first bunch that has an unusual one. Return how many were taken.
+template <class C, int ROWS, bool ADJACENT, class Sink>
+INLINE int take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink& sink) {
+  const Values<C, ROWS> values = {
+      load<typename C::Group, ROWS, ADJACENT>(run.group, first, step),
+      load<typename C::Truth, ROWS, ADJACENT>(run.truth, first, step),
+      load<typename C::Prediction, ROWS, ADJACENT>(run.prediction, first, step),
+      load<typename C::Weight, ROWS, ADJACENT>(run.weight, first, step)};
+  // One test for a bunch of rows lets the usual case run with no branch. Their codes must all
+  // fit in registers.
+  constexpr int BUNCH = smaller(ROWS, C::GROUPED || C::WEIGHTED || C::WIDEST > 1 ? 2 : 4);
+  UNROLLED for (int start = 0; start < ROWS; start += BUNCH) {
+    const auto for_each_row = [&](auto add) {
+      UNROLLED for (int i = start; i < start + BUNCH; ++i) {
+        Row row;
+        values.decode(job, i, row);
+        values.is_dropped(job, i) ? sink.drop(first + i * step) : add(first + i * step, row);
+      }
+    };
+    u32 highest = 0;
+    UNROLLED for (int i = start; i < start + BUNCH; ++i) {
+      Row row;
+      highest = larger(highest, values.is_dropped(job, i) ? 0 : values.decode(job, i, row));
     }
+    if (highest < sink.quick_span) {
+      for_each_row([&](i64 position, const Row& row) { sink.add_quickly(position, row); });
+    } else if (highest < (u32)job.encodings[C::GROUPED].span) {
+      for_each_row([&](i64 position, const Row& row) { sink.add(position, row); });
+    } else {
+      return start;
+    }
+    sink.highest = larger<i32>(sink.highest, highest);
   }
-  sink.highest = larger<i32>(sink.highest, highest);
-  return true;
+  return ROWS;
 }
 
 // Take one thread's share of a run. From its first unusual row on, it reads them the slow way.
 template <class C, class Sink>
-INLINE void take_run(const Job& job, const Rows& rows, i64 number, u32 member, Sink& sink) {
+INLINE void take_run(const Job& job, const Rows& rows, u32 number, u32 member, Sink& sink) {
   const i64 team = rows.team;
   i64 row = member;
-  int adjacent = 1;
+  int adjacent = 1, taken = 0;
   sink.begin_run(number);
   if constexpr (!SAME<typename C::Truth, Mixed>) {
     const Column* columns = columns_of(job, rows, number) + C::GROUPED;
@@ -135,16 +142,21 @@ INLINE void take_run(const Job& job, const Rows& rows, i64 number, u32 member, S
         && suits_packs<typename C::Weight, C::PACK>(run.weight)) {
       adjacent = C::PACK;
       ROLLED for (row *= C::PACK; row + C::PACK <= rows.length; row += team * C::PACK) {
-        if (!take_rows<C, C::PACK, true>(job, run, row, 1, sink)) break;
+        taken = take_rows<C, C::PACK, true>(job, run, row, 1, sink);
+        if (taken < C::PACK) break;
       }
+      taken %= C::PACK;
     } else {
       ROLLED for (; row + (C::SINGLES - 1) * team < rows.length; row += team * C::SINGLES) {
-        if (!take_rows<C, C::SINGLES, false>(job, run, row, team, sink)) break;
+        const int singles = take_rows<C, C::SINGLES, false>(job, run, row, team, sink);
+        if (singles == C::SINGLES) continue;
+        row += singles * team;
+        break;
       }
     }
   }
-  ROLLED for (; row < rows.length; row += team * adjacent) {
-    ROLLED for (i64 own = row; own < smaller(row + adjacent, rows.length); ++own) {
+  ROLLED for (; row < rows.length; row += team * adjacent, taken = 0) {
+    ROLLED for (i64 own = row + taken; own < smaller(row + adjacent, rows.length); ++own) {
       const Row decoded = read_row(job, rows, number, own);
       if (decoded.group < 0) {
         sink.drop(own);
@@ -158,10 +170,10 @@ INLINE void take_run(const Job& job, const Rows& rows, i64 number, u32 member, S
 
 // The threads along the grid's x axis form teams, which take the table's runs in turn.
 template <class C, class Sink>
-INLINE void take_table(const Job& job, const Rows& rows, i64 table, Sink& sink) {
+INLINE void take_table(const Job& job, const Rows& rows, u32 table, Sink& sink) {
   const u32 teams = (u32)item_stride() / (u32)rows.team, own_team = (u32)first_item() / (u32)rows.team;
   if (own_team >= teams) return;
-  ROLLED for (i64 run = own_team; run < rows.runs_per_table; run += teams) {
+  ROLLED for (u32 run = own_team; run < rows.runs_per_table; run += teams) {
     take_run<C>(job, rows, table * rows.runs_per_table + run, (u32)first_item() % (u32)rows.team, sink);
   }
 }
