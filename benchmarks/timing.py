@@ -20,6 +20,7 @@ def skewed(rows, classes, dtype=np.int64, models=None, accuracy=0.8, seed=0):
 def race(*calls, seconds=2.0, rounds=3):
     """Return each call's best time. They take turns, so that a noisy machine hits all alike."""
     best, spent, repeats = [np.inf] * len(calls), [0.0] * len(calls), []
+    calls[0]()  # ours may have kernels to compile, which resources.py times
     for number, call in enumerate(calls):
         start = time.perf_counter()
         call()

@@ -203,7 +203,9 @@ class Backend(Protocol):
     def working_bytes(self) -> int:
         """Return how much memory a step that can be split should take."""
 
-    def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
+    def first_span(
+        self, decoders: tuple[Decoder, ...], tables: int, samples: int, margins_suffice: bool
+    ) -> int:
         """Return how many classes to allow for while their number is unknown."""
 
     def prefers_margins(self, job: Job) -> bool:

@@ -51,7 +51,7 @@ def first_encodings(plan: Plan, tables: int, samples: int, margins_suffice: bool
     encodings = [_first_encoding(space, _FIRST_GROUPS) for space in plan.spaces[:-1]]
     for encoding in encodings:
         tables, samples = tables * encoding.size, samples // encoding.size
-    span = plan.backend.first_span(tables, samples, margins_suffice)
+    span = plan.backend.first_span(plan.decoders, tables, samples, margins_suffice)
     return [*encodings, _first_encoding(plan.spaces[-1], span)]
 
 

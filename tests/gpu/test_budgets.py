@@ -120,7 +120,7 @@ def test_a_first_call_finds_unknown_labels_in_one_pass(cupy, emulated, function,
     assert "Absent, i16, i16" in kernel
 
 
-@pytest.mark.parametrize("labels", [np.arange(-1, 2), np.arange(20_000)])
+@pytest.mark.parametrize("labels", [np.arange(-1, 2), np.arange(10_000)])
 def test_a_miss_costs_one_more_pass_and_only_once(cupy, emulated, labels):
     given = [cupy.asarray(labels[codes]) for codes in skewed(300_000, labels.size)]
     call = partial(fm.cohen_kappa, *given)

@@ -5,9 +5,9 @@ from math import isqrt
 import numpy as np
 
 from fastmetrics.backends.cpu import draw_kernels, leads, segments
-from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
+from fastmetrics.backends.cpu.bit_masks import are_bytes, most_classes, suits_masks
 from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
-from fastmetrics.backends.protocol import Counter, Job
+from fastmetrics.backends.protocol import Counter, Decoder, Job
 from fastmetrics.runtime.arrays import Array, to_host
 
 WORKING_BYTES = 160 << 20
@@ -31,11 +31,16 @@ class CpuBackend:
     def working_bytes(self) -> int:
         return WORKING_BYTES
 
-    def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
+    def first_span(
+        self, decoders: tuple[Decoder, ...], tables: int, samples: int, margins_suffice: bool
+    ) -> int:
         bins = max(samples, _CHEAP_BINS // max(tables, 1))
         if margins_suffice and samples < _USUAL_CLASSES**2:
             return max(bins // 16, min(samples, 16), 2)
-        return max(min(isqrt(bins), _USUAL_CLASSES), 2)
+        span = min(isqrt(bins), _USUAL_CLASSES)
+        if margins_suffice and are_bytes(decoders):  # bit masks count margins only up to here
+            span = min(span, most_classes("margins"))
+        return max(span, 2)
 
     def prefers_margins(self, job: Job) -> bool:
         few_bytes = suits_masks(job) and job.encodings[-1].span <= most_classes("margins")

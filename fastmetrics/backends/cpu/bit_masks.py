@@ -20,7 +20,7 @@ from fastmetrics.backends.cpu.tiles import (
     encode_column,
     inlined,
 )
-from fastmetrics.backends.protocol import ADDRESS, DECODER, Job
+from fastmetrics.backends.protocol import ADDRESS, DECODER, Decoder, Job
 from fastmetrics.counts.margins import FN, FP, TP
 from fastmetrics.counts.raw import Layout
 from fastmetrics.runtime.bitsets import (
@@ -63,10 +63,13 @@ def most_classes(layout: Layout) -> int:
     return 18 if layout == "margins" else 7
 
 
+def are_bytes(decoders: tuple[Decoder, ...]) -> bool:
+    return all(decoder.dtype.itemsize == 1 for decoder in decoders)
+
+
 def suits_masks(job: Job) -> bool:
-    all_bytes = all(decoder.dtype.itemsize == 1 for decoder in job.decoders)
     is_pair = len(job.by_column) == 2 and not job.weighted
-    return all_bytes and is_pair and job.samples >= _FEWEST_ROWS
+    return are_bytes(job.decoders) and is_pair and job.samples >= _FEWEST_ROWS
 
 
 @inlined

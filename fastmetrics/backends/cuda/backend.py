@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics.backends.cuda import resampling
 from fastmetrics.backends.cuda.counters import BinCounter, SortCounter
 from fastmetrics.backends.cuda.launch import launch_over
-from fastmetrics.backends.protocol import Blocks, Counter, Job, Listing, Piece, Segments
+from fastmetrics.backends.protocol import Blocks, Counter, Decoder, Job, Listing, Piece, Segments
 from fastmetrics.runtime.arrays import Array, cupy, on_gpu, widen_bfloat
 
 # Bins that no row falls in cost only their zeroing, so the first windows are generous.
@@ -41,7 +41,9 @@ class CudaBackend:
         free += cupy().get_default_memory_pool().free_bytes()
         return min(free // _SHARE_OF_MEMORY, _MOST_WORKING_BYTES)
 
-    def first_span(self, tables: int, samples: int, margins_suffice: bool) -> int:
+    def first_span(
+        self, decoders: tuple[Decoder, ...], tables: int, samples: int, margins_suffice: bool
+    ) -> int:
         bins = _FIRST_BINS // max(tables, 1)
         if margins_suffice:
             span = bins // 6
