@@ -87,6 +87,9 @@ def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
         segments += len(piece.fields)
         features, entries = features + piece.features.size, entries + piece.offsets.size
     block, order = sort_keys(fields[:, 0].copy())
-    fields, first = fields.take(order, axis=0), np.searchsorted(block, xp.arange(blocks + 1))
+    first = np.searchsorted(block, xp.arange(blocks + 1))
+    del block
+    for field in fields.T:  # one at a time, since a second copy of all would be the peak in memory
+        field[:] = field[order]
     offsets, weights = (np.concatenate([piece[i] for piece in pieces]) for i in (2, 3))
     return Segments(first, fields, offsets, weights, features)
