@@ -23,7 +23,7 @@ def test_grid_search_with_text_labels_weights_and_processes():
     labels = np.array(list("wxyz"))[GRADES]
     scores = [
         GridSearchCV(
-            LogisticRegression(), {"C": [0.001, 1]}, scoring=sk.make_scorer(metric), n_jobs=2
+            LogisticRegression(), {"alpha": [0.001, 1]}, scoring=sk.make_scorer(metric), n_jobs=2
         )
         .fit(FEATURES, labels, sample_weight=WEIGHTS)
         .cv_results_["mean_test_score"]

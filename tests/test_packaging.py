@@ -1,11 +1,11 @@
 """A wheel and a git URL both work from outside the checkout, with only what they require."""
 
+import shutil
 import subprocess
-import sys
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, missing
 
 pytestmark = pytest.mark.packaging
 CHECK = """
@@ -17,12 +17,12 @@ assert importlib.resources.files(fm).joinpath("py.typed").is_file()
 """
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_install_and_run_the_example(tmp_path, route):
+@pytest.mark.parametrize(("route", "version"), [("wheel", "3.15"), ("git", "3.14")])
+def test_install_and_run_the_example(tmp_path, route, version):
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, text=True)
 
-    run(sys.executable, "-m", "venv", "env")
+    run(shutil.which(f"python{version}") or missing(f"no Python {version}"), "-m", "venv", "env")
     python, wanted = tmp_path / "env/bin/python", f"git+{ROOT.as_uri()}"
     if route == "wheel":
         run(python, "-m", "pip", "wheel", "--no-deps", ROOT)

@@ -54,7 +54,8 @@ def annotations_of(public):
     for name, member in inspect.getmembers(public):
         function = getattr(member, "fget", member)
         is_ours = inspect.isfunction(function) and "fastmetrics" in function.__code__.co_filename
-        if is_ours and (name[0] != "_" or name.endswith("__")):
+        is_special = name.endswith("__") and "annotate" not in name  # Python writes that one
+        if is_ours and (name[0] != "_" or is_special):
             found += annotations_of(function)
     return found
 

@@ -73,7 +73,7 @@ def _centred(
     key = table * (stratum.max(initial=0) + 1) + stratum
     group = np.unique(key, return_inverse=True)[1] if stratum.any() else table
     count, total = (
-        _by_table(x, group, group.max(initial=0) + 1)[group] for x in (sizes, sizes * values)
+        _by_table(x, group, int(group.max(initial=0)) + 1)[group] for x in (sizes, sizes * values)
     )
     count = np.where(count > 0, count, 1)
     return (values - total / count) * ((count - 1) / count if jackknife else 1)

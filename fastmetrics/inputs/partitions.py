@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import product
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from fastmetrics.inputs.row_order import check_fingerprints, fingerprints
 from fastmetrics.inputs.rows import Partition, Rows, read_rows
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
 from fastmetrics.runtime.hints import Axis
-
-Value = TypeVar("Value")
-Result = TypeVar("Result")
 
 
 class _Misaligned(Exception):
@@ -85,16 +82,16 @@ class _Inputs:
 
 
 @dataclass(frozen=True)
-class Partitions(Generic[Value]):
+class Partitions[Value]:
     """A value for each partition, which is worked out from its rows in every pass."""
 
     _inputs: _Inputs
     _reader: _Reader
 
-    def map(self, change: Callable[[Value], Result]) -> "Partitions[Result]":
+    def map[Result](self, change: Callable[[Value], Result]) -> "Partitions[Result]":
         return Partitions(self._inputs, self._reader.then(change))
 
-    def reduce(
+    def reduce[Result](
         self,
         work: Callable[[Value], Result],
         merge: Callable[[Sequence[Result]], Result],
@@ -137,7 +134,7 @@ def read_partitions(
     return Partitions(inputs, _Reader(names, per_row, others | {"axis": inputs.axis}))
 
 
-def _merge_all(
+def _merge_all[Result](
     merge: Callable[[Sequence[Result]], Result], *parts: tuple[Result, np.ndarray]
 ) -> tuple[Result, np.ndarray]:
     results, hashes = zip(*parts, strict=True)

@@ -4,21 +4,20 @@ Work is written once, for the rows of one partition. Rows in memory are a single
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypeVar
 
 from fastmetrics.inputs.partitions import Partitions
 
-Value = TypeVar("Value")
-Result = TypeVar("Result")
-Source: TypeAlias = Value | Partitions[Value]
+type Source[Value] = Value | Partitions[Value]
 
 
-def mapped(source: Source[Value], change: Callable[[Value], Result]) -> Source[Result]:
+def mapped[Value, Result](
+    source: Source[Value], change: Callable[[Value], Result]
+) -> Source[Result]:
     """Change every partition: now and once in memory, and on Dask during each later pass."""
     return source.map(change) if isinstance(source, Partitions) else change(source)
 
 
-def reduced(
+def reduced[Value, Result](
     source: Source[Value],
     work: Callable[[Value], Result],
     merge: Callable[[Sequence[Result]], Result],

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, wraps
-from typing import ParamSpec
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.tally import Tally
 
 Formula = Callable[[Tally], Array]
-Options = ParamSpec("Options")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +56,7 @@ class Metric:
         return scores.transpose(*range(1, scores.ndim), 0) if self.per_class else scores
 
 
-def definition(define: Callable[Options, Metric]) -> Callable[Options, Metric]:
+def definition[**Options](define: Callable[Options, Metric]) -> Callable[Options, Metric]:
     """Decorate a function from options to a metric, so that it runs once for each choice."""
     remembered: Callable[..., Metric] = lru_cache(256, typed=True)(define)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import signature
-from typing import NamedTuple, TypeAlias, TypeGuard, cast
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from fastmetrics.inputs.keys import numbers_on_host
 from fastmetrics.metrics.definition import Metric, OptionNeeded
 from fastmetrics.runtime.alerts import expecting_nan
 from fastmetrics.runtime.arrays import Array, on_gpu
-from fastmetrics.runtime.docstrings import Function, documented
+from fastmetrics.runtime.docstrings import documented
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import Tally
 
-MetricLike: TypeAlias = str | Callable[[ConfusionMatrix], object]
-SeveralMetrics: TypeAlias = Sequence[MetricLike] | Mapping[str, MetricLike]
+type MetricLike = str | Callable[[ConfusionMatrix], object]
+type SeveralMetrics = Sequence[MetricLike] | Mapping[str, MetricLike]
 
 
 class _Entry(NamedTuple):
@@ -32,7 +32,9 @@ class _Entry(NamedTuple):
 _REGISTER: dict[str, _Entry] = {}
 
 
-def public(define: Callable[..., Metric]) -> Callable[[Function], Function]:
+def public[Function: Callable[..., object]](
+    define: Callable[..., Metric],
+) -> Callable[[Function], Function]:
     """Register a public function, and the definition that takes its own options by name."""
 
     def register(function: Function) -> Function:

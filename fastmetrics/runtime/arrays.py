@@ -3,13 +3,12 @@
 import ctypes
 import sys
 from types import ModuleType
-from typing import TypeAlias
 
 import numpy as np
 
 # A NumPy array, or a CuPy array, which has the same interface. NumPy's functions accept both.
-Array: TypeAlias = np.ndarray
-Shape: TypeAlias = tuple[int, ...]
+type Array = np.ndarray
+type Shape = tuple[int, ...]
 
 # NumPy's binary interface puts an array's data pointer straight after Python's object header.
 # Reading it there takes a tenth of the time of ``array.ctypes.data``.

@@ -3,9 +3,6 @@
 import re
 import textwrap
 from collections.abc import Callable
-from typing import TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 _SHARED = {
     "inputs": """
@@ -77,7 +74,7 @@ float or array
 }
 
 
-def documented(function: Function) -> Function:
+def documented[Function: Callable[..., object]](function: Function) -> Function:
     """Replace each line such as ``{inputs}`` in a docstring by the shared text."""
     function.__doc__ = re.sub(
         r"(?m)^( *)\{(\w+)\}$",

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from types import EllipsisType
-from typing import Literal, Protocol, SupportsIndex, TypeAlias
+from typing import Literal, Protocol, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +13,19 @@ class SupportsArray(Protocol):
 
 
 # Any container that docs/inputs.md lists. A dict of models is an iterable too.
-ArrayLike: TypeAlias = Iterable[object] | SupportsArray
-Label: TypeAlias = Hashable
-Axis: TypeAlias = int | tuple[int, ...] | None
-BatchIndex: TypeAlias = SupportsIndex | str | slice | EllipsisType | Sequence[int] | SupportsArray
-NanPolicy: TypeAlias = Literal["raise", "omit"]
-Average: TypeAlias = Literal["binary", "macro", "weighted", "micro"] | None
-KappaWeights: TypeAlias = (
+type ArrayLike = Iterable[object] | SupportsArray
+type Label = Hashable
+type Axis = int | tuple[int, ...] | None
+type BatchIndex = SupportsIndex | str | slice | EllipsisType | Sequence[int] | SupportsArray
+type NanPolicy = Literal["raise", "omit"]
+type Average = Literal["binary", "macro", "weighted", "micro"] | None
+type KappaWeights = (
     Literal["linear", "quadratic"] | Sequence[Sequence[float]] | SupportsArray | None
 )
-Seed: TypeAlias = (
+type Seed = (
     int | Sequence[int] | np.random.Generator | np.random.BitGenerator | np.random.SeedSequence
 )
 
 # Results for PyTorch, JAX or CuPy input are that library's arrays, but are typed as NumPy's.
-Scores: TypeAlias = float | NDArray[np.float64]
-CountArray: TypeAlias = NDArray[np.int64] | NDArray[np.float64]
+type Scores = float | NDArray[np.float64]
+type CountArray = NDArray[np.int64] | NDArray[np.float64]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba import types
@@ -14,7 +14,6 @@ from numba.core.registry import cpu_target
 from numba.core.typing import Signature
 
 Kernel = Callable[..., Any]  # Numba, and not mypy, checks a kernel's types
-Compiled = TypeVar("Compiled")
 
 # Numba notices a change in a kernel's own file only, and kernels inline code from these too.
 _INLINED = (
@@ -67,7 +66,7 @@ def unchecked(compiled: Dispatcher) -> Kernel:
     return compiled.get_overload(compiled.signatures[0])
 
 
-def _compiled(
+def _compiled[Compiled](
     build: Callable[..., Callable[[Kernel], Compiled]],
     function: Kernel,
     signature: object,

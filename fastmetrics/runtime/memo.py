@@ -1,15 +1,12 @@
 """A cache whose entries differ in size."""
 
 from collections.abc import Hashable
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 _CAPACITY = 1 << 16
 _LEAST_SIZE = 1 << 8
 
 
-class Memo(dict[Hashable, Value]):
+class Memo[Value](dict[Hashable, Value]):
     """Forgets everything when it is full. Sizes are in labels, or items of like weight."""
 
     def __init__(self) -> None:

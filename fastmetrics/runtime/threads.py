@@ -9,9 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
-
-Task = TypeVar("Task")
 
 
 @cache
@@ -23,7 +20,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def run_tasks(
+def run_tasks[Task](
     work: Callable[[Task, int], Iterator[object]], tasks: Iterable[Task], threads: int
 ) -> None:
     """Exhaust ``work(task, worker)`` for every task, on up to ``threads`` workers.
@@ -39,7 +36,7 @@ def run_tasks(
         _run_in_pool(work, tasks, threads)
 
 
-def _run_in_pool(
+def _run_in_pool[Task](
     work: Callable[[Task, int], Iterator[object]], tasks: Iterable[Task], threads: int
 ) -> None:
     queue = deque(tasks)  # unlike an iterator, safe to share without the GIL

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _FEWEST_MERGED = 1 << 16  # cells
 _CELLS_PER_TERM = 64  # a term's own overhead, in cells
 
 # The latest term and those before it. Sums that grew from the same one share that part.
-Terms: TypeAlias = "tuple[Table, Terms] | None"
+type Terms = tuple[Table, Terms] | None
 
 
 class _Outline(NamedTuple):
