@@ -1,11 +1,14 @@
 """Informedness, markedness, kappa and their relatives, at memory speed."""
 
+from fastmetrics.accumulator import Accumulator
 from fastmetrics.confusion import ConfusionMatrix, confusion_matrix
+from fastmetrics.deciding import from_scores
 from fastmetrics.inference.asymptotic import asymptotic_interval
 from fastmetrics.inference.bootstrapping import bootstrap
 from fastmetrics.inference.comparison import compare
 from fastmetrics.inference.interval import Interval
 from fastmetrics.inference.leaderboard import Leaderboard
+from fastmetrics.inputs.views import ScoreView
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa, scott_pi
 from fastmetrics.metrics.correlation import informedness, markedness, matthews_corrcoef
 from fastmetrics.metrics.rates import (
@@ -25,10 +28,12 @@ from fastmetrics.thresholds.sweep import confusion_matrix_at_thresholds
 from fastmetrics.thresholds.tuning import tune_thresholds
 
 __all__ = [
+    "Accumulator",
     "ConfusionMatrix",
     "Interval",
     "Leaderboard",
     "Report",
+    "ScoreView",
     "Thresholds",
     "UndefinedMetricWarning",
     "accuracy",
@@ -40,6 +45,7 @@ __all__ = [
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
     "f1",
+    "from_scores",
     "informedness",
     "interpret_kappa",
     "jaccard",

@@ -337,7 +337,8 @@ def table_of(
         table = replace(reduced(given, count_partition, add_all), origin=None)
     if not (table.rows or may_be_empty):
         raise no_rows()
-    check_labels_overlap(table)
+    if not (isinstance(given, Rows) and given.plan.declaration):
+        check_labels_overlap(table)
     return table
 
 

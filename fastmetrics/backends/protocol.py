@@ -16,11 +16,27 @@ IRREGULAR = MISSING + 1
 # A row of weight zero adds this instead, so that its labels still count as occurring.
 TRACE_WEIGHT = 2.0**-1022
 
-# Rows are described to a back end as runs: an int64 array of shape (runs, columns, 3). A run is a
+# Rows are described to a back end as runs: an int64 array of shape (runs, columns, 4). A run is a
 # stretch of evenly spaced rows, and each table owns as many consecutive runs. Its columns are any
 # groupings, the truth, one or more predictions and then any weights. These are a column's fields.
-FIELDS = 3
-ADDRESS, STRIDE, DECODER = range(FIELDS)
+FIELDS = 4
+ADDRESS, STRIDE, DECODER, CLASS_STRIDE = range(FIELDS)
+
+
+class Decision(NamedTuple):
+    """How a row's scores choose a position among some classes. A NaN gives MISSING instead.
+
+    With no cuts, a row has a score for each class, a CLASS_STRIDE apart, and the first of the
+    highest wins. With cuts it has one score, and the position is how many of them that reaches.
+    """
+
+    dtype: np.dtype
+    classes: int
+    cuts: bytes | None = None  # ascending, in the scores' dtype
+
+    @property
+    def scores_per_row(self) -> int:
+        return self.classes if self.cuts is None else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +47,7 @@ class Decoder:
     # If given, the values are positions in this int64 array of keys, and -1 is its last entry.
     lookup: np.ndarray | None = None
     for_weights: bool = False
+    decision: Decision | None = None  # if given, the values are scores, and it comes first
 
     @property
     def can_be_missing(self) -> bool:
@@ -86,6 +103,12 @@ class Job:
         return self.decoders[-1].for_weights
 
     @cached_property
+    def scores_per_row(self) -> int:
+        """The most numbers that one column holds for a row."""
+        decisions = [decoder.decision for decoder in self.decoders if decoder.decision]
+        return max((decision.scores_per_row for decision in decisions), default=1)
+
+    @cached_property
     def by_column(self) -> tuple[Encoding, ...]:
         return self.encodings + self.encodings[-1:] * self.predictions
 
@@ -133,6 +156,31 @@ class Counter(Protocol):
 
     def encode(self, runs: np.ndarray, length: int) -> Array:
         """Return each row's cell, or -1 if it is dropped, as (runs, length) of any signed dtype."""
+
+
+class Totals(NamedTuple):
+    """The counts of many batches that share their encodings, in the back end's memory."""
+
+    # Flat, and laid out as a dense job's counts are. Under weights each is a sum and its rounding
+    # error. If that would take too much room, there are none, and the rows' cells pile up instead.
+    bins: Array
+    piles: list[tuple[Array, Array | None]]  # cells, of which -1 is dropped; and any amounts
+    report: Array  # int64 words, in which a GPU notes the values that it could not count
+
+
+class Culprit(NamedTuple):
+    """A value that could not be counted, in a batch that is gone by now."""
+
+    argument: str
+    key: int
+
+
+class Adder(Protocol):
+    def add(self, runs: np.ndarray, length: int, totals: Totals) -> bool:
+        """Add rows in place. If one cannot be counted, the host adds none, and returns False.
+
+        A GPU is not waited for, so it takes only closed encodings, and reports such a row.
+        """
 
 
 BLOCK_BITS = 10
@@ -212,6 +260,12 @@ class Backend(Protocol):
         """Whether margins are quicker to count than this dense job."""
 
     def prepare(self, job: Job) -> Counter: ...
+
+    def prepare_adder(self, job: Job, dense: bool) -> Adder:
+        """Prepare to add to the bins of some totals or, if they are not dense, to their piles."""
+
+    def find_culprit(self, totals: Totals) -> Culprit | None:
+        """Wait for all that has been added, and say what could not be."""
 
     def list_segments(self, listing: Listing) -> Piece: ...
 

@@ -86,3 +86,11 @@ def _sum_on_gpu(index: Array, values: Array, size: int) -> Array:
         return totals_of(values.view(np.uint64)).view(np.int64)
     leading = (values.view(np.int64) & _LEADING_BITS).view(np.float64)
     return totals_of(leading) + totals_of(values - leading)
+
+
+def without_dropped(cells: Array, weights: Array | None) -> tuple[Array, Array | None]:
+    """Leave out the rows whose cell is -1."""
+    kept = np.flatnonzero(cells >= 0)
+    if kept.size == cells.size:
+        return cells, weights
+    return cells[kept], None if weights is None else weights[kept]

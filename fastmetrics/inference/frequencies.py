@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics.inputs.decisions import decided
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import Array, to_host
@@ -59,7 +60,7 @@ def count_combinations(rows: Rows) -> Combinations:
     repeats: Counter[Hashable] = Counter()
     total = 0.0
     *labelled, weight_column = rows.columns
-    flat = [(rows.flat(column), column.dictionary) for column in labelled]
+    flat = [(rows.flat(column), column.dictionary) for column in map(decided, labelled)]
     all_weights = rows.flat(weight_column)
     if all_weights.size != rows.samples:
         return _PLAINLY_ROWS

@@ -1,6 +1,6 @@
 """Cut Dask collections, and any inputs beside them, into pieces that match."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -30,15 +30,18 @@ def _cut(block: Any, start: int, stop: int) -> Any:
     )
 
 
-def rows_last(data: Any, axis: Axis) -> Any:
+def rows_last(data: Any, axis: Axis, class_axes: int) -> Any:
+    """``class_axes`` is 1 for scores whose first axis is the classes, which ``axis`` skips."""
+    ndim = ndim_of(data) - class_axes
+    if axis is None and ndim == 2 and data.shape[-1] == 1:
+        data = data[..., 0]
+    elif axis is not None and ndim > 1:
+        data = np.moveaxis(data, class_axes + sample_axes_of(axis, ndim)[0], -1)
     if ndim_of(data) == 1:
         return data
-    if axis is None and data.shape[1:] == (1,):
-        return data[:, 0]
-    data = np.moveaxis(data, -1 if axis is None else sample_axes_of(axis, data.ndim)[0], -1)
     if not is_lazy(data) or max(data.numblocks[:-1]) == 1:
         return data
-    # Every block takes all the models, and so must take fewer rows.
+    # Every block takes all the models and classes, and so must take fewer rows.
     rows = {} if np.isnan(data.shape[-1]) else {data.ndim - 1: "auto"}
     return data.rechunk(dict.fromkeys(range(data.ndim - 1), -1) | rows)
 
@@ -88,7 +91,9 @@ def cut_rows(inputs: Mapping[str, Any], measure: bool) -> Pieces:
     ]
 
 
-def cut_grid(inputs: Mapping[str, Any], axis: Axis, whole_batch: bool) -> Pieces:
+def cut_grid(
+    inputs: Mapping[str, Any], classes_first: Container[str], axis: Axis, whole_batch: bool
+) -> Pieces:
     """Cut arrays of several dimensions as the first Dask one is cut.
 
     With ``whole_batch``, every partition has rows of all the tables, and so has fewer of them.
@@ -99,6 +104,10 @@ def cut_grid(inputs: Mapping[str, Any], axis: Axis, whole_batch: bool) -> Pieces
     arrays = [x if is_lazy(x) else dask.array.from_array(x, -1) for x in inputs.values()]
     arrays = list(map(dask.array.asarray, arrays))
     arrays = [a.copy().compute_chunk_sizes() if np.isnan(a.size) else a for a in arrays]
+    scores = {name: a for name, a in zip(inputs, arrays, strict=True) if name in classes_first}
+    arrays = [
+        _first_class(a) if name in scores else a for name, a in zip(inputs, arrays, strict=True)
+    ]
     truth = arrays[0]
     if axis is None:
         raise axis_needed(truth.shape)
@@ -117,12 +126,13 @@ def cut_grid(inputs: Mapping[str, Any], axis: Axis, whole_batch: bool) -> Pieces
             )
         fitted.append(array)
     chunks = _common_chunks(fitted, axes, whole_batch)
-    grids = [
-        array.rechunk(
-            [own if sum(own) == n else -1 for own, n in zip(chunks, array.shape, strict=True)]
-        ).to_delayed(optimize_graph=False)
-        for array in fitted
-    ]
+    grids = []
+    for name, array in zip(inputs, fitted, strict=True):
+        wanted = [own if sum(own) == n else -1 for own, n in zip(chunks, array.shape, strict=True)]
+        if name in scores:
+            grids.append(scores[name].rechunk([-1, *wanted]).to_delayed(optimize_graph=False)[0])
+        else:
+            grids.append(array.rechunk(wanted).to_delayed(optimize_graph=False))
     batch_axes = [a for a in range(truth.ndim) if a not in axes]
     batch = tuple(sum(chunks[a]) for a in batch_axes)
     splits_batch = any(len(chunks[a]) > 1 for a in batch_axes)
@@ -135,6 +145,13 @@ def cut_grid(inputs: Mapping[str, Any], axis: Axis, whole_batch: bool) -> Pieces
         own = [grid[tuple(np.minimum(place, np.subtract(grid.shape, 1)))] for grid in grids]
         pieces.append((partition, own))
     return pieces
+
+
+def _first_class(scores: Any) -> Any:
+    """Return an array with the labels' shape, in chunks that have room for all the classes."""
+    if scores.numblocks[0] > 1:
+        scores = scores.rechunk([-1, *["auto"] * (scores.ndim - 1)])
+    return scores[0]
 
 
 def _common_chunks(

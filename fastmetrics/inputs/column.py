@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.protocol import Decision
 from fastmetrics.inputs.origin import Origin
 from fastmetrics.runtime.arrays import Array
 
@@ -21,12 +22,16 @@ class Column:
     boolean: bool = False
     origin: Origin | None = None
     index: Any = None  # that of a pandas Series
-    widened_bfloat: bool = False
+    was_bfloat: bool = False
+    # If given, the values are each row's first score, and the codes are decided as they are read.
+    # The other scores lie beyond those values, so only a view of them may take their place.
+    decision: Decision | None = None
+    class_stride: int = 0
 
     @property
     def dtype_name(self) -> str:
         """The dtype in which the user holds these numbers."""
-        is_bfloat = self.widened_bfloat or self.values.dtype.kind == "V"
+        is_bfloat = self.was_bfloat or self.values.dtype.kind == "V"
         return "bfloat16" if is_bfloat else self.values.dtype.name
 
     def reshaped(self, shape: tuple[int, ...]) -> "Column":

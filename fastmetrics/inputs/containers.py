@@ -26,6 +26,15 @@ def read_whole(data: Any, argument: str) -> Column:
     return read_column(np.asarray(data) if np.isscalar(data) or is_lazy(data) else data, argument)
 
 
+def read_unwidened(data: object, argument: str) -> Column:
+    """Read numbers that only kernels will see, so that bfloat16 needs no copy on a GPU."""
+    kind: type = type(data)
+    reader = _reader(kind)
+    if reader is read_torch or reader is read_cupy or reader is read_jax:
+        return reader(data, argument, False)  # type: ignore[call-arg]
+    return reader(data, argument)
+
+
 def is_lazy(data: object) -> bool:
     return hasattr(type(data), "to_delayed")
 
@@ -108,7 +117,8 @@ def _read_proxy(data: Any, argument: str) -> Column:
 
 def several_columns(argument: str, count: int) -> ValueError:
     mends = {
-        "y_true": "Pick one; or, if the columns are the classes, take .idxmax(axis=1).",
+        "y_true": "Pick one; or, if the columns are the classes, pass "
+        "fm.from_scores(y_true, class_axis=1).",
         "y_score": "Pick one: of two classes' probabilities, the positive class's column.",
     }
     mend = mends.get(argument, "Pick one.")

@@ -16,6 +16,10 @@ from fastmetrics.runtime.arrays import Array, on_gpu, rounded_to, to_host, widen
 from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
+NAME_THE_SCORES = (
+    "Name the classes of the scores, as in fm.from_scores(..., labels=model.classes_)."
+)
+
 
 @dataclass(slots=True)
 class KeySpace:
@@ -154,7 +158,8 @@ def _check_kinds(columns: Sequence[Column], declared: np.ndarray | None, ignored
         labels = _without(column, marks).dictionary
         if labels is None:
             first = column.values[(slice(1),) * column.values.ndim].ravel()
-            labels = [0] if on_gpu(first) else [canonical(value) for value in first.tolist()]
+            is_number = on_gpu(first) or column.decision
+            labels = [0] if is_number else [canonical(value) for value in first.tolist()]
         label = next((x for x in labels if x is not None and x != ignored), None)
         if label is not None and column.values.size:
             examples[kind_of(label)] = column.argument
@@ -162,6 +167,8 @@ def _check_kinds(columns: Sequence[Column], declared: np.ndarray | None, ignored
         examples["text"] = f"ignore={ignored!r}"
     if len(examples) > 1:
         found = " but ".join(f"{argument} holds {kind}" for kind, argument in examples.items())
+        if any(column.decision and column.dictionary is None for column in columns):
+            raise TypeError(f"{found}. {NAME_THE_SCORES}")
         raise TypeError(f"{found}; convert them to one type.")
 
 
@@ -169,6 +176,8 @@ def with_dictionary(column: Column, named: Sequence[Label]) -> Column:
     """Code a column of numbers. ``named`` are the labels that the user typed."""
     if column.dictionary is not None:
         return column
+    if column.decision:
+        return replace(column, dictionary=list(range(column.decision.classes)))
     with working_on(column.origin):
         values = as_doubles(column.values) if column.values.dtype.kind in "fV" else column.values
         distinct = np.unique(values)

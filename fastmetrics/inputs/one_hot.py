@@ -37,9 +37,9 @@ def check_not_one_hot(
         one_hot = len(classes) >= 3 and named_as_classes == len(models)
     if one_hot:
         raise ValueError(
-            "y_pred looks one-hot: its columns are the classes, and not models. Pass each row's "
-            "class, as from .idxmax(axis=1) or .argmax(1). If they are models, score each in a "
-            "call of its own."
+            "y_pred looks one-hot: its columns are the classes, and not models. Pass "
+            "fm.from_scores(y_pred, class_axis=1). If they are models, score each in a call of "
+            "its own."
         )
 
 
@@ -51,7 +51,7 @@ def _host_models(
     if len(predictions) == 1 and first.ndim != 2:
         return ()
     for column in (truth, *predictions):
-        if type(column.values) is not np.ndarray:
+        if type(column.values) is not np.ndarray or column.decision:
             return ()
     if any(column.dictionary is not None for column in predictions) or len(rows) != 1:
         return ()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.inputs.chunks import PER_ROW, cut_grid, cut_rows, length_of, ndim_of, rows_last
+from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import (
     frame_columns,
     holds_named_columns,
@@ -21,7 +22,8 @@ from fastmetrics.inputs.containers import (
 from fastmetrics.inputs.fusion import with_inputs_fused
 from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.row_order import check_fingerprints, fingerprints
-from fastmetrics.inputs.rows import Partition, Rows, read_rows
+from fastmetrics.inputs.rows import Partition, Rows, lists_models, read_rows
+from fastmetrics.inputs.views import Rule, ScoreView, read_scores, scores_on_host
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
 from fastmetrics.runtime.hints import Axis
 
@@ -37,17 +39,24 @@ class _Reader:
     models: list[Any] | None
     per_row: list[str]
     options: dict[str, Any]
+    rules: tuple[Rule | None, ...]  # of the truth and each prediction, if its pieces are scores
     steps: tuple[Callable[[Any], Any], ...] = ()
 
     def then(self, step: Callable[[Any], Any]) -> "_Reader":
         return replace(self, steps=(*self.steps, step))
 
-    def __call__(self, partition: Partition, y_true: Any, *pieces: Any) -> tuple[Any, np.ndarray]:
+    def __call__(self, partition: Partition, *pieces: Any) -> tuple[Any, np.ndarray]:
         """Return the last step's result, and the fingerprints of the pieces' pandas indexes."""
-        if np.ndim(y_true) == 1 and len(set(map(length_of, (y_true, *pieces)))) > 1:
+        y_true, *predictions = (
+            piece if rule is None else ScoreView(read_scores(piece), rule)
+            for piece, rule in zip(pieces, self.rules, strict=False)
+        )
+        if np.ndim(y_true) == 1 and len(set(map(length_of, pieces))) > 1:
             raise _Misaligned
-        count = len(pieces) - len(self.per_row)
-        y_pred = pieces[0] if self.models is None else dict(zip(self.models, pieces, strict=False))
+        count = len(self.rules)
+        y_pred = predictions[0]
+        if self.models is not None:
+            y_pred = dict(zip(self.models, predictions, strict=True))
         options = self.options | dict(zip(self.per_row, pieces[count:], strict=True))
         try:
             result = replace(read_rows(y_true, y_pred, **options), partition=partition)
@@ -59,7 +68,7 @@ class _Reader:
                 f"This was in partition {partition.number}; any row is counted from its start."
             )
             raise
-        indexes = [piece.index for piece in (y_true, *pieces) if hasattr(piece, "iloc")]
+        indexes = [piece.index for piece in pieces if hasattr(piece, "iloc")]
         return result, fingerprints(indexes, partition.number)
 
 
@@ -67,14 +76,23 @@ class _Inputs:
     """The inputs of one call, cut into matching pieces."""
 
     def __init__(self, given: Mapping[str, Any], axis: Axis, whole_batch: bool) -> None:
-        inputs = {name: _sliceable(name, data) for name, data in given.items()}
+        inputs, self.rules = {}, {}
+        for name, data in given.items():
+            if type(data) is ScoreView and name not in PER_ROW:
+                data, self.rules[name] = _classes_first(data)
+            inputs[name] = _sliceable(name, data)
         self.indexed = [name for name, data in inputs.items() if _is_series(data)]
         _check_shuffles(inputs)
-        truth = inputs["y_true"]
-        if ndim_of(truth) > 1 and (axis is not None or truth.shape[1:] != (1,)):
-            self.axis, self.pieces = axis, cut_grid(inputs, axis, whole_batch)
+        classes_first = {name for name, rule in self.rules.items() if rule.cuts is None}
+        truth, class_axes = inputs["y_true"], int("y_true" in classes_first)
+        is_grid = ndim_of(truth) - class_axes > 1
+        if is_grid and (axis is not None or truth.shape[class_axes + 1 :] != (1,)):
+            self.axis, self.pieces = axis, cut_grid(inputs, classes_first, axis, whole_batch)
         else:
-            self._by_rows = {name: rows_last(data, axis) for name, data in inputs.items()}
+            self._by_rows = {
+                name: rows_last(data, axis, int(name in classes_first))
+                for name, data in inputs.items()
+            }
             self.axis, self.pieces = -1, cut_rows(self._by_rows, measure=False)
 
     def measure(self) -> None:
@@ -131,7 +149,17 @@ def read_partitions(
     inputs = _Inputs(given, options.get("axis"), whole_batch)
     others = {name: value for name, value in options.items() if name not in PER_ROW}
     names = None if named is None else [name for name, _ in named]
-    return Partitions(inputs, _Reader(names, per_row, others | {"axis": inputs.axis}))
+    rules = tuple(map(inputs.rules.get, ["y_true", *models]))
+    return Partitions(inputs, _Reader(names, per_row, others | {"axis": inputs.axis}, rules))
+
+
+def _classes_first(view: ScoreView) -> tuple[Any, Rule]:
+    """Return a view's scores as an array that Dask can cut, and the rule for its pieces."""
+    scores, rule = view._scores, view._rule
+    array = scores_on_host(scores) if isinstance(scores, Column) else scores
+    if rule.class_axis is None:
+        return array, rule
+    return np.moveaxis(array, rule.class_axis, 0), rule._replace(class_axis=0)
 
 
 def _merge_all[Result](
@@ -168,7 +196,7 @@ def _disk_shuffles(data: Any) -> set[str]:
 
 
 def _named_models(y_pred: Any) -> list[tuple[Any, Any]] | None:
-    if isinstance(y_pred, list | tuple) and y_pred and is_lazy(y_pred[0]):
+    if isinstance(y_pred, list | tuple) and lists_models(y_pred):
         return list(enumerate(y_pred))
     if is_lazy(y_pred) and hasattr(type(y_pred), "columns") and y_pred.ndim == 2:
         return [(name, y_pred[name]) for name in y_pred.columns]
@@ -176,6 +204,8 @@ def _named_models(y_pred: Any) -> list[tuple[Any, Any]] | None:
 
 
 def _sliceable(name: str, data: Any) -> Any:
+    if type(data) is ScoreView:
+        raise TypeError(f"{name} cannot be scores beside Dask input; pass np.asarray of them.")
     if isinstance(data, list | tuple | range) or hasattr(type(data), "__dlpack_device__"):
         return data if hasattr(data, "null_count") else _as_numpy(name, data)
     if data is None or not hasattr(data, "__getitem__"):

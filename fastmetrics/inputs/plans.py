@@ -14,7 +14,14 @@ from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.keys import KeySpace, numbers_are_keys, unify, with_dictionary
 from fastmetrics.inputs.origin import Origin, common_origin
 from fastmetrics.labels.classes import Classes
-from fastmetrics.labels.values import canonical, read_labels
+from fastmetrics.labels.values import (
+    canonical,
+    join,
+    label_array,
+    read_labels,
+    same_labels,
+    sorted_distinct,
+)
 from fastmetrics.runtime.arrays import Shape
 from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.memo import Memo
@@ -23,6 +30,19 @@ NUMBER_ARGUMENTS = ("sample_weight", "y_score")
 # Among these types, equal values are the same label. That is not so for 1 and True.
 _PLAIN_TYPES = frozenset({int, str, type(None)})
 _LONGEST_REMEMBERED = 1 << 12  # dictionary or list of labels
+
+
+class Declaration(NamedTuple):
+    """The only labels that the truth may hold."""
+
+    labels: np.ndarray
+    is_order: bool  # they are listed in the order of the classes
+    by_scores: bool  # they are those that some scores choose among
+    key: Hashable  # for plans
+
+
+def declare(labels: np.ndarray, is_order: bool = True, by_scores: bool = False) -> Declaration:
+    return Declaration(labels, is_order, by_scores, (_as_key(labels), is_order, by_scores))
 
 
 @dataclass(slots=True)
@@ -46,13 +66,14 @@ class Widened(NamedTuple):
 class Plan:
     """How to read a call's columns: any groupings, the truth, the predictions, and any numbers."""
 
+    arguments: list[str]
     truth: int  # its position among the columns
     predictions: range
     spaces: list[KeySpace]  # of each grouping, and then of the classes
     decoders: tuple[Decoder, ...]
     # For each prediction in turn, the position and the decoder of every column in its runs.
     run_columns: list[tuple[int, int]]
-    declared: np.ndarray | None
+    declaration: Declaration | None
     orders: tuple[np.ndarray, ...]
     ordinal: bool
     ignored: Label
@@ -71,6 +92,10 @@ class Plan:
         self.first_runs_shape = predictions, entries // predictions, FIELDS
         self.pack_fields = Struct(f"{entries * FIELDS}q").pack
 
+    @property
+    def gpu(self) -> int | None:
+        return None if self.origin is None else self.origin.gpu
+
 
 _PLANS: Memo[Plan] = Memo()
 
@@ -84,6 +109,7 @@ def plan_for(columns: list[Column], labels: object, ignore: object, omit: bool) 
     ]
     for column in columns:
         formats += column.argument, column.values.dtype, column.boolean, column.origin
+        formats.append(column.decision)
         if column.dictionary is not None:
             orders = tuple(map(_as_key, column.orders))
             formats += _as_key(column.dictionary), column.has_null_codes, orders
@@ -95,6 +121,8 @@ def _as_key(labels: object) -> Hashable:
     """Return a key that only the same labels share; if there is no quick one, a unique one."""
     if type(labels) is range:
         return labels
+    if type(labels) is Declaration:
+        return labels.key
     if type(labels) is np.ndarray and labels.size <= _LONGEST_REMEMBERED:
         if labels.dtype.kind in "biufU":
             return labels.dtype, labels.shape, labels.tobytes()
@@ -106,17 +134,18 @@ def _as_key(labels: object) -> Hashable:
 def _new_plan(
     key: Hashable, columns: list[Column], labels: object, ignore: object, omit: bool
 ) -> Plan:
-    ignored = None if ignore is None else _read_ignore(ignore)
-    declared = None if labels is None else read_labels(labels)
+    ignored = None if ignore is None else read_ignore(ignore)
     arguments = [column.argument for column in columns]
     truth = arguments.index("y_true")
     end = len(columns) - sum(argument in NUMBER_ARGUMENTS for argument in arguments)
     labelled = columns[truth:end]
+    declaration = _declaration(labels, labelled)
+    declared = None if declaration is None else declaration.labels
     if any(column.dictionary is None for column in labelled) and not numbers_are_keys(
         labelled, declared, ignored
     ):
         columns[truth:end] = coded(labelled, declared, ignored)
-        return plan_for(columns, declared, ignored, omit)
+        return plan_for(columns, declaration, ignored, omit)
 
     unified = [unify([column]) for column in columns[:truth]]
     unified.append(unify(labelled, declared, ignored, are_classes=True))
@@ -133,19 +162,39 @@ def _new_plan(
     ]
 
     ordered = [column for column in labelled if column.orders]
-    if declared is None:
+    if declaration is None or not declaration.is_order:
         orders = tuple(_read_order(o, column.argument) for column in ordered for o in column.orders)
     else:
-        orders = (declared,)
+        orders = (declaration.labels,)
     origin = common_origin(column.origin for column in columns)
     backend = backend_on(None if origin is None else origin.gpu)
     spaces = [space for _, space in unified]
     plan = Plan(
-        truth, predictions, spaces, tuple(decoders), run_columns, declared, orders, bool(ordered),
-        ignored, omit, origin, backend,
+        arguments, truth, predictions, spaces, tuple(decoders), run_columns, declaration, orders,
+        bool(ordered), ignored, omit, origin, backend,
     )  # fmt: skip
-    size = sum(len(column.dictionary or ()) + 1 for column in columns) + sum(map(len, orders))
+    size = sum(len(column.dictionary or ()) + 1 for column in columns)
+    size += sum(order.size // (1 if order.dtype == object else 8) for order in orders)
     return _PLANS.keep(key, plan, size)
+
+
+def _declaration(labels: object, columns: Sequence[Column]) -> Declaration | None:
+    if labels is not None:
+        return labels if type(labels) is Declaration else declare(read_labels(labels))
+    scored = [(column.dictionary, column.decision) for column in columns if column.decision]
+    if not scored:
+        return None
+    first, *others = (
+        np.arange(decision.classes) if names is None else label_array(names)
+        for names, decision in scored
+    )
+    if not all(same_labels(first, other) for other in others):
+        return declare(sorted_distinct(join([first, *others]), "The scores' labels="), False, True)
+    # A model lists its classes alphabetically, and that is no scale for an ordinal metric.
+    is_alphabetical = first.dtype == object and same_labels(first, sorted_distinct(first, "labels"))
+    is_cut = any(decision.cuts is not None for _, decision in scored)
+    is_order = (is_cut or not is_alphabetical) and not any(column.orders for column in columns)
+    return declare(first, is_order, True)
 
 
 def coded(columns: Sequence[Column], declared: np.ndarray | None, ignored: Label) -> list[Column]:
@@ -162,10 +211,12 @@ def _distinct_decoders(
     known: dict[Hashable, int] = {}
     numbers = []
     for column, lookup in zip(columns, lookups, strict=True):
-        dtype = column.values.dtype
-        numbers.append(known.setdefault((dtype, lookup is None or lookup.tobytes()), len(known)))
+        decision = column.decision
+        dtype = column.values.dtype if decision is None else decision.dtype
+        key = dtype, decision, lookup is None or lookup.tobytes()
+        numbers.append(known.setdefault(key, len(known)))
         if len(known) > len(decoders):
-            decoders.append(Decoder(dtype, lookup))
+            decoders.append(Decoder(dtype, lookup, decision=decision))
     return decoders, numbers
 
 
@@ -173,7 +224,7 @@ def _read_order(categories: list[Any], argument: str) -> np.ndarray:
     return read_labels([label for label in categories if canonical(label) is not None], argument)
 
 
-def _read_ignore(ignore: object) -> Label:
+def read_ignore(ignore: object) -> Label:
     label = canonical(ignore)
     if label is None:
         raise ValueError(f'ignore={ignore!r} is a missing value; use nan_policy="omit" for those.')

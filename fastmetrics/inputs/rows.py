@@ -1,12 +1,14 @@
 """The arguments of one call, checked and lined up as columns of rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import ADDRESS, MISSING, Decoder
+from fastmetrics.backends.protocol import ADDRESS, FIELDS, MISSING, Decoder
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import (
     frame_columns,
@@ -14,14 +16,16 @@ from fastmetrics.inputs.containers import (
     is_lazy,
     read_column,
 )
+from fastmetrics.inputs.decisions import decided, move_column
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.one_hot import check_not_one_hot
 from fastmetrics.inputs.origin import working_on
-from fastmetrics.inputs.plans import Plan, plan_for
+from fastmetrics.inputs.plans import Declaration, Plan, plan_for
 from fastmetrics.inputs.row_order import check_row_order
 from fastmetrics.inputs.scores import as_scores
 from fastmetrics.inputs.sequences import is_nested
-from fastmetrics.inputs.shapes import align
+from fastmetrics.inputs.shapes import align, every_axis
+from fastmetrics.inputs.views import ScoreView
 from fastmetrics.labels.values import canonical, label_array
 from fastmetrics.runtime.arrays import (
     Array,
@@ -84,7 +88,7 @@ class Rows:
     def flat(self, column: Column) -> Array:
         """Return a column's values with a single sample axis, in a dtype that has arithmetic."""
         batch = column.values.shape[: -len(self.sample_shape)]
-        return widen_bfloat(column.values).reshape(*batch, self.samples)
+        return widen_bfloat(decided(column).values).reshape(*batch, self.samples)
 
     def decoder(self, position: int) -> Decoder:
         return self.plan.decoders[dict(self.plan.run_columns)[position]]
@@ -93,8 +97,9 @@ class Rows:
         """Describe the rows to a back end by address, so that no shape or stride needs a copy."""
         plan, fields = self.plan, []
         for position, decoder in plan.run_columns:
-            values = self.columns[position].values
-            fields += [address(values), values.strides[-1], decoder]
+            column = self.columns[position]
+            values = column.values
+            fields += [address(values), values.strides[-1], decoder, column.class_stride]
         runs = np.ndarray(plan.first_runs_shape, _INT64, plan.pack_fields(*fields))
         return self._spread(runs) if self.run_shape else runs
 
@@ -102,7 +107,7 @@ class Rows:
         """Repeat each prediction's first run at every place in `run_shape`."""
         predictions, width, _ = first_runs.shape
         runs = first_runs.repeat(prod(self.run_shape), axis=0)
-        addresses = runs.reshape(predictions, *self.run_shape, width, 3)[..., ADDRESS]
+        addresses = runs.reshape(predictions, *self.run_shape, width, FIELDS)[..., ADDRESS]
         for entry, (position, _) in enumerate(self.plan.run_columns):
             values, (prediction, column) = self.columns[position].values, divmod(entry, width)
             for depth in range(2, values.ndim + 1):
@@ -113,7 +118,7 @@ class Rows:
 
     def with_columns(self, columns: list[Column]) -> "Rows":
         """Return the same rows with other columns, which are lined up and in place already."""
-        plan = plan_for(columns, self.plan.declared, self.plan.ignored, self.plan.omit)
+        plan = plan_for(columns, self.plan.declaration, self.plan.ignored, self.plan.omit)
         return replace(self, plan=plan, columns=columns)
 
     def lacking_predictions(self) -> Array | None:
@@ -131,7 +136,10 @@ class Rows:
 
     def take(self, kept: Array) -> "Rows":
         """Copy the samples at these flat positions."""
-        columns = [replace(c, values=self.flat(c).take(kept, axis=-1)) for c in self.columns]
+        columns = [
+            replace(column, values=self.flat(column).take(kept, axis=-1))
+            for column in map(decided, self.columns)
+        ]
         batch_axes = len(self.run_shape) - len(self.sample_shape) + 1
         taken = replace(self, sample_shape=(kept.size,), run_shape=self.run_shape[:batch_axes])
         return taken.with_columns(columns)
@@ -139,28 +147,36 @@ class Rows:
 
 def _missing(values: Array, decoder: Decoder) -> Array:
     if decoder.lookup is None:
-        return np.isnan(values)
+        return values < 0 if decoder.decision else np.isnan(values)
     return namespace(values).asarray(decoder.lookup == MISSING)[values]
 
 
 def read_rows(
     y_true: ArrayLike,
     y_pred: ArrayLike | None,
-    labels: ArrayLike | None = None,
+    labels: ArrayLike | Declaration | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
-    axis: Axis = None,
+    axis: Axis | EllipsisType = None,
     by: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
     y_score: ArrayLike | None = None,
 ) -> Rows:
-    """Read a call's arguments. With ``y_score``, the truth also stands as the prediction."""
+    """Read a call's arguments. With ``y_score``, the truth also stands as the prediction.
+
+    An ``axis`` of ``...`` is every axis of the truth.
+    """
     if y_pred is None and y_score is None:
         raise TypeError("y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix.")
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
-    truth = read_column(y_true, "y_true")
+    if type(y_score) is ScoreView or type(sample_weight) is ScoreView:
+        argument = "y_score" if type(y_score) is ScoreView else "sample_weight"
+        raise TypeError(f"{argument} takes numbers, but fm.from_scores makes labels of them.")
+    truth = _read_classes(y_true, "y_true")
+    if axis is ...:
+        axis = every_axis(truth.values.shape)
     if y_pred is None:
         predictions, models, one_by_one = [replace(truth)], None, False
     else:
@@ -178,7 +194,7 @@ def read_rows(
         scores = read_column(y_score, "y_score")
         with working_on(scores.origin):
             scores.values, scores.dictionary = as_scores(scores), None
-        scores.widened_bfloat = scores.dtype_name == "bfloat16"
+        scores.was_bfloat = scores.dtype_name == "bfloat16"
         columns.append(scores)
     check_row_order(columns)
     if one_by_one or predictions[0].values.ndim > 1:
@@ -203,7 +219,12 @@ def _gather_on_gpu(columns: list[Column], plan: Plan) -> None:
             with working_on(column.origin):
                 wait_for_gpu()
         with working_on(plan.origin):
-            column.values, column.origin = plan.backend.asarray(column.values), plan.origin
+            move_column(column, plan.backend)
+        column.origin = plan.origin
+
+
+def _read_classes(data: object, argument: str) -> Column:
+    return data._column(argument) if type(data) is ScoreView else read_column(data, argument)
 
 
 def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
@@ -215,14 +236,19 @@ def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray |
         names = label_array([canonical(name) for name, _ in named])
         if len(set(names.tolist())) < len(named):
             raise ValueError(f"y_pred's models need distinct names, not {names.tolist()}.")
-        return [read_column(data, f"y_pred[{name!r}]") for name, data in named], names, True
-    if isinstance(y_pred, (list, tuple)) and _lists_models(y_pred, truth.values.shape):
-        return [read_column(data, f"y_pred[{m}]") for m, data in enumerate(y_pred)], None, True
-    return [read_column(y_pred, "y_pred")], None, False
+        return [_read_classes(data, f"y_pred[{name!r}]") for name, data in named], names, True
+    if isinstance(y_pred, (list, tuple)) and (
+        lists_models(y_pred) or _is_list_of_columns(y_pred, truth.values.shape)
+    ):
+        return [_read_classes(data, f"y_pred[{m}]") for m, data in enumerate(y_pred)], None, True
+    return [_read_classes(y_pred, "y_pred")], None, False
 
 
-def _lists_models(y_pred: Any, shape: Shape) -> bool:
-    if y_pred and is_lazy(y_pred[0]):
-        return True
+def lists_models(y_pred: Sequence[object]) -> bool:
+    """Whether a list holds inputs that cannot be stacked, and so must each be a model."""
+    return bool(y_pred) and (is_lazy(y_pred[0]) or type(y_pred[0]) is ScoreView)
+
+
+def _is_list_of_columns(y_pred: Any, shape: Shape) -> bool:
     is_table = len(shape) == 1 and is_nested(y_pred)
     return is_table and len(y_pred[0]) == shape[0] > 1 and len(y_pred) != shape[0]

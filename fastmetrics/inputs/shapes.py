@@ -18,9 +18,11 @@ from fastmetrics.inputs.origin import working_on
 from fastmetrics.runtime.arrays import Array, Shape
 from fastmetrics.runtime.hints import Axis
 
+SCORES_ADVICE = "If it holds a score for each class, pass fm.from_scores(y_pred, class_axis=...)."
 Step = Callable[[Array], Array]
-Outline = tuple[str, Shape, Shape]  # a column's argument, shape and strides
+Outline = tuple[str, Shape, Shape, bool]  # a column's argument, shape and strides; and `copyable`
 _SHORTEST_RUN = 64  # shorter runs cost more to describe than to copy
+_SHORTEST_RUN_OF_SCORES = 16  # which are never copied; shorter runs are read along another axis
 
 
 class _Recipe(NamedTuple):
@@ -41,7 +43,9 @@ def align(columns: Sequence[Column], predictions: range, axis: Axis) -> tuple[Sh
     else:
         if len(shape) == 1 and axis is None:  # nothing is out of line, at any length
             return (), shape
-    outlines = tuple([(c.argument, c.values.shape, c.values.strides) for c in columns])
+    outlines = tuple(
+        [(c.argument, c.values.shape, c.values.strides, not c.decision) for c in columns]
+    )
     find_recipe = _recipe if isinstance(axis, Hashable) else _recipe.__wrapped__
     recipe = find_recipe(outlines, predictions, axis)
     if recipe.steps:
@@ -58,6 +62,7 @@ class _View:
     argument: str
     shape: Shape
     strides: Shape
+    copyable: bool
     steps: list[Step] = field(default_factory=list)
 
     @property
@@ -131,6 +136,8 @@ def _along_named_axes(truth: _View, models: list[_View], extras: list[_View], ax
     for model in models:
         if model.ndim != truth.ndim or tuple(model.shape[a] for a in axes) != samples:
             mend = f"They need as many dimensions, and equal sizes along axis={axis}."
+            if model.ndim == truth.ndim + 1:
+                mend += f" {SCORES_ADVICE}"
             raise _mismatch(model.argument, model.shape, truth.shape, mend)
     _check_alike(models)
     full = _broadcast(models[0].argument, models[0].shape, truth.shape)
@@ -142,27 +149,36 @@ def _along_named_axes(truth: _View, models: list[_View], extras: list[_View], ax
             raise _mismatch(extra.argument, extra.shape, truth.shape, mend)
         extra.broadcast(tuple(full[a] if a in axes else n for a, n in enumerate(extra.shape)))
     batch_axes = [a for a in range(truth.ndim) if a not in axes]
-    order = (*batch_axes, *sorted(axes, key=lambda a: -abs(truth.strides[a])))
     views = [truth, *models, *extras]
+    by_stride = sorted(axes, key=lambda a: -abs(truth.strides[a]))
     for view in views:
-        view.transpose(order)
+        view.transpose((*batch_axes, *by_stride))
     folded = _foldable_axes(views, len(axes))
+    if folded < len(axes) and prod(truth.shape[-folded:]) < _SHORTEST_RUN_OF_SCORES:
+        by_length = sorted(range(len(batch_axes), truth.ndim), key=truth.shape.__getitem__)
+        for view in views:
+            view.transpose((*range(len(batch_axes)), *by_length))
+        folded = 1
     for view in views:
         view.fold(folded)
     return tuple(full[a] for a in batch_axes)
 
 
+def every_axis(shape: Shape) -> Axis:
+    is_flat = len(shape) < 2 or shape[1:] == (1,)
+    return None if is_flat else tuple(range(len(shape)))
+
+
 def axis_needed(shape: Shape) -> ValueError:
-    every_axis = tuple(range(len(shape)))
     message = f"y_true has shape {shape}: say which axes hold the samples with axis=."
     if len(shape) == 2:
         message += (
             ' Multi-label zeros and ones need average="binary": with axis=(0, 1) that is their '
             "micro average, and with axis=0 it scores each label. One-hot labels need "
-            ".argmax(-1) first."
+            "fm.from_scores(y_true, class_axis=-1)."
         )
     return ValueError(
-        f"{message} Where each entry is a class, as in a mask, axis={every_axis} gives one score."
+        f"{message} Where each entry is a class, as in a mask, axis={every_axis(shape)} gives one score."
     )
 
 
@@ -189,7 +205,10 @@ def _put_rows_last(array: _View, rows: int, axis: Axis) -> None:
         return
     mend = "Rows pair by position, so both need as many."
     if array.ndim == 2 and array.shape[0] == rows:
-        mend = "Transpose it if each column is a model, or take .argmax(1) if each is a class."
+        mend = (
+            "Transpose it if each column is a model, or pass fm.from_scores(y_pred, class_axis=1) "
+            "if each is a class."
+        )
         if argument == "y_score":
             mend = (
                 "Pass the positive class's column, as in y_score[:, 1]."
@@ -224,9 +243,10 @@ def _mismatch(argument: str, shape: Shape, truth: Shape, mend: str) -> ValueErro
 def _foldable_axes(views: Sequence[_View], sample_axes: int) -> int:
     """Count the last axes that can become one without a copy, or are too short to leave apart."""
     shape = views[0].shape
+    shortest = _SHORTEST_RUN if all(view.copyable for view in views) else 0
     for folded in range(1, sample_axes):
         inner = prod(shape[-folded:])
         seamless = all(view.strides[-folded - 1] == view.strides[-1] * inner for view in views)
-        if not (seamless or shape[-folded - 1] == 1 or inner < _SHORTEST_RUN):
+        if not (seamless or shape[-folded - 1] == 1 or inner < shortest):
             return folded
     return sample_axes

@@ -29,31 +29,32 @@ def _load_cupy(argument: str) -> ModuleType:
     return cupy
 
 
-def _gpu_column(values: Array, argument: str, origin: Origin, bfloat: bool) -> Column:
+def _gpu_column(values: Array, argument: str, origin: Origin, bfloat: bool, widens: bool) -> Column:
+    """CuPy has no arithmetic for bfloat16, so that is widened, or else left as its bits."""
     if bfloat:
         with working_on(origin):
-            values = from_bfloat_bits(values)
+            values = from_bfloat_bits(values) if widens else values
     kind = values.dtype.kind
-    if kind not in "biuf":
+    if kind not in "biuf" and not bfloat:
         raise _not_real(argument, values.dtype)
-    return Column(values, argument, boolean=kind == "b", origin=origin, widened_bfloat=bfloat)
+    return Column(values, argument, boolean=kind == "b", origin=origin, was_bfloat=bfloat)
 
 
 def _not_real(argument: str, dtype: object) -> TypeError:
     return TypeError(f"{argument} has dtype {dtype}; pass real numbers or booleans.")
 
 
-def read_cupy(data: Any, argument: str) -> Column:
+def read_cupy(data: Any, argument: str, widens: bool = True) -> Column:
     values = data if on_gpu(data) else _load_cupy(argument).asarray(data)
     if gcd(address(values), *values.strides) % values.itemsize:  # it would crash any kernel
         raise ValueError(f"The items of {argument} are not aligned in the GPU's memory.")
     bfloat = values.dtype.kind == "V" and values.dtype.name == "bfloat16"
-    return _gpu_column(values, argument, Origin("cupy", gpu_of(values)), bfloat)
+    return _gpu_column(values, argument, Origin("cupy", gpu_of(values)), bfloat, widens)
 
 
-def read_torch(data: Any, argument: str) -> Column:
+def read_torch(data: Any, argument: str, widens: bool = True) -> Column:
     if not data.is_cpu:
-        return _read_device_tensor(data, argument)
+        return _read_device_tensor(data, argument, widens)
     try:
         column = read_numpy(data.numpy(), argument)
     except (TypeError, RuntimeError):  # it has a gradient or a sign bit, or is bfloat16
@@ -79,7 +80,7 @@ def _check_plain(tensor: Any, argument: str) -> None:
         raise TypeError(f"{argument} has the layout {tensor.layout}; pass .to_dense().")
 
 
-def _read_device_tensor(data: Any, argument: str) -> Column:
+def _read_device_tensor(data: Any, argument: str, widens: bool) -> Column:
     _check_plain(data, argument)
     if not data.is_cuda:
         raise TypeError(f"{argument} is on {data.device}, which has no back end; pass .cpu().")
@@ -91,7 +92,7 @@ def _read_device_tensor(data: Any, argument: str) -> Column:
     if values.size and not address(values):
         raise TypeError(f"{argument} has no memory behind it; pass a tensor that holds values.")
     bfloat = data.dtype is sys.modules["torch"].bfloat16
-    return _gpu_column(values, argument, Origin("torch", device.index, device), bfloat)
+    return _gpu_column(values, argument, Origin("torch", device.index, device), bfloat, widens)
 
 
 @cache
@@ -101,7 +102,7 @@ def _numpy_dtype(torch_dtype: object) -> np.dtype | None:
     return np.dtype(name) if is_real else None
 
 
-def read_jax(data: Any, argument: str) -> Column:
+def read_jax(data: Any, argument: str, widens: bool = True) -> Column:
     if isinstance(data, sys.modules["jax"].core.Tracer):
         raise TypeError(f"{argument} is being traced by JAX; score it outside jit, vmap and grad.")
     devices = list(data.devices())
@@ -116,4 +117,4 @@ def read_jax(data: Any, argument: str) -> Column:
     cupy = _load_cupy(argument)
     with working_on(origin):  # DLPack orders JAX's stream before CuPy's current one
         values = cupy.from_dlpack(data.view(np.int16) if bfloat else data)
-    return _gpu_column(values, argument, origin, bfloat)
+    return _gpu_column(values, argument, origin, bfloat, widens)

@@ -41,6 +41,11 @@ def wait_for_gpu() -> None:
     cupy().cuda.get_current_stream().synchronize()
 
 
+def is_capturing() -> bool:
+    """Whether work on the current stream is being recorded in a CUDA graph, and not run."""
+    return cupy().cuda.get_current_stream().is_capturing()
+
+
 def to_host(array: Array) -> np.ndarray:
     return array.get() if on_gpu(array) else array  # type: ignore[attr-defined]
 

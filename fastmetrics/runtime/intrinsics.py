@@ -72,15 +72,16 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def call_address(_: Any, function: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Call a compiled callback of four integers."""
+def call_address(_: Any, function: Any, integers: Any) -> Any:
+    """Call a compiled callback with a tuple of integers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [_I64] * 4)
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+        kind = ir.FunctionType(ir.VoidType(), [_I64] * len(integers))
+        callback = builder.inttoptr(arguments[0], kind.as_pointer())
+        builder.call(callback, cgutils.unpack_tuple(builder, arguments[1]))
         return context.get_dummy_value()
 
-    return types.void(*[types.int64] * 5), generate
+    return types.void(types.int64, types.UniTuple(types.int64, len(integers))), generate
 
 
 @intrinsic
@@ -155,6 +156,6 @@ def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: A
     ), generate
 
 
-def splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))
+def splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))

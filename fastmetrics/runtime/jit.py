@@ -18,10 +18,12 @@ Kernel = Callable[..., Any]  # Numba, and not mypy, checks a kernel's types
 # Numba notices a change in a kernel's own file only, and kernels inline code from these too.
 _INLINED = (
     "runtime/bitsets.py",
+    "runtime/heights.py",
     "runtime/intrinsics.py",
     "runtime/limits.py",
     "counts/margins.py",
     "backends/protocol.py",
+    "backends/cpu/loaders.py",
     "backends/cpu/tiles.py",
     "backends/cpu/hashing.py",
     "backends/cpu/bit_masks.py",

@@ -20,8 +20,18 @@ from fastmetrics.tables.table import Table
 def count_table(rows: Rows, margins_suffice: bool = False) -> Table:
     """Count one table for each batch entry. Each grouping adds an axis, which the first names."""
     rows, counter, raw, flags = count_codes(rows, margins_suffice)
-    naming = rows.plan.namings.get((counter.job, flags)) or _name(rows, counter.job, flags)
+    naming = rows.plan.namings.get((counter.job, flags)) or _name(rows.plan, counter.job, flags)
     return _table(rows, raw, naming)
+
+
+def label_counts(
+    plan: Plan, job: Job, raw: RawCounts, models: np.ndarray | None, rows: int
+) -> Table:
+    """Label the counts of one model, or of named ones, whose rows are gone."""
+    flags = occurring(raw, job.declared)
+    naming = plan.namings.get((job, flags)) or _name(plan, job, flags)
+    counts = placed(raw, naming.placing, () if models is None else models.shape)
+    return Table(counts, naming.classes, models, None, rows, plan.origin)
 
 
 class Counted(NamedTuple):
@@ -36,7 +46,7 @@ class Counted(NamedTuple):
 def count_for_reuse(rows: Rows) -> Counted:
     rows, counter, raw, _ = count_codes(rows, margins_suffice=False)
     flags = occurring(raw, bytes(len(counter.job.declared)))
-    naming = rows.plan.namings.get((counter.job, flags)) or _name(rows, counter.job, flags)
+    naming = rows.plan.namings.get((counter.job, flags)) or _name(rows.plan, counter.job, flags)
     places = np.split(naming.placing.places, raw.codes.cumsum()[:-1])
     return Counted(_table(rows, raw, naming), rows, counter, places)
 
@@ -65,9 +75,9 @@ def _table(rows: Rows, raw: RawCounts, naming: Naming) -> Table:
     )
 
 
-def _name(rows: Rows, job: Job, flags: bytes) -> Naming:
+def _name(plan: Plan, job: Job, flags: bytes) -> Naming:
     """Label the codes that occur, and put them in order."""
-    plan, all_used = rows.plan, np.frombuffer(flags, bool)
+    all_used = np.frombuffer(flags, bool)
     places, start = np.empty(len(flags), np.int64), 0
     places.fill(-1)
     groups, keeps_order = [], True
@@ -77,7 +87,7 @@ def _name(rows: Rows, job: Job, flags: bytes) -> Naming:
         keys = encoding.keys_of(used)
         found = space.labels(keys)
         if position < plan.truth:
-            labels = sorted_distinct(found, rows.columns[position].argument)
+            labels = sorted_distinct(found, plan.arguments[position])
             groups.append(labels)
         else:
             classes = _classes(plan, found, keys)
@@ -92,13 +102,15 @@ def _name(rows: Rows, job: Job, flags: bytes) -> Naming:
 
 def _classes(plan: Plan, found: np.ndarray, keys: np.ndarray) -> Classes:
     space = plan.spaces[-1]
-    if plan.declared is None:
+    if plan.declaration is None:
         _refuse_fractions(plan, found)
     else:
-        unlisted = (positions(found, plan.declared) < 0) & (keys != space.ignored)
+        unlisted = (positions(found, plan.declaration.labels) < 0) & (keys != space.ignored)
         if unlisted.any():
-            raise undeclared("y_true or y_pred", found[unlisted].tolist()[0], plan.declared)
-    if space.any_boolean and not plan.orders:
+            raise undeclared("y_true or y_pred", found[unlisted].tolist()[0], plan.declaration)
+        if not plan.declaration.is_order:
+            found = join([plan.declaration.labels, found])
+    if space.any_boolean and not plan.orders and plan.declaration is None:
         found = join([found, np.array([b for b in (False, True) if b != plan.ignored])])
     return Classes.arrange(found, plan.orders, plan.ordinal, plan.ignored)
 

@@ -1,6 +1,7 @@
 """Count rows by code, and find on the way which keys need codes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import cast
 
@@ -9,7 +10,9 @@ import numpy as np
 from fastmetrics.backends.protocol import Counter, Encoding, Fault, Miss
 from fastmetrics.counts.layouts import check_margins_size
 from fastmetrics.counts.raw import RawCounts, occurring
-from fastmetrics.inputs.plans import Plan, Widened, coded
+from fastmetrics.inputs.decisions import decided
+from fastmetrics.inputs.keys import NAME_THE_SCORES
+from fastmetrics.inputs.plans import Declaration, Plan, Widened, coded
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.arrays import to_host, widen_bfloat
@@ -122,13 +125,11 @@ def _mended(rows: Rows, fault: Fault) -> Rows:
     column = rows.columns[position]
     values = np.broadcast_to(column.values, (*rows.run_shape, rows.sample_shape[-1]))
     run = values[tuple(map(int, np.unravel_index(within, rows.run_shape)))]
-    stored = to_host(widen_bfloat(run[fault.row : fault.row + 1]))[0]
+    column = decided(replace(column, values=run[fault.row : fault.row + 1]))
+    stored = to_host(widen_bfloat(column.values))[0]
     value = canonical(stored if column.dictionary is None else [*column.dictionary, None][stored])
     if column.argument == "sample_weight":
-        raise ValueError(
-            f"sample_weight holds {'a missing value' if value is None else value}; weights must "
-            f"be finite and not negative (and at most {MAX_WEIGHT})."
-        )
+        raise bad_weight("a missing value" if value is None else value)
     is_class = position >= plan.truth
     marks = plan.spaces[-1].missing_marks if is_class else ()
     if value is None or value in marks:
@@ -142,18 +143,26 @@ def _mended(rows: Rows, fault: Fault) -> Rows:
         raise ValueError(f"{column.argument} has a missing value{where}. {mend}")
     if is_class and isinstance(value, float) and column.dictionary is None:
         raise fractional(column.argument, value)
-    if is_class and plan.declared is not None:
-        raise undeclared("y_true" if position == plan.truth else "y_pred", value, plan.declared)
+    if is_class and plan.declaration is not None:
+        raise undeclared("y_true" if position == plan.truth else "y_pred", value, plan.declaration)
     part = slice(plan.truth, plan.predictions.stop) if is_class else slice(position, position + 1)
     columns = list(rows.columns)
     columns[part] = coded(columns[part], None, plan.ignored if is_class else None)
     return rows.with_columns(columns)
 
 
-def undeclared(argument: str, label: Label, declared: np.ndarray) -> ValueError:
-    listed = np.array2string(declared, separator=", ", threshold=12)
+def undeclared(argument: str, label: Label, declaration: Declaration) -> ValueError:
+    """A label of ``...`` is one that is no longer known."""
+    listed = np.array2string(declaration.labels, separator=", ", threshold=12)
+    named = "a label" if label is ... else repr(label)
+    if declaration.by_scores:
+        return ValueError(
+            f"{argument} holds {named}, which is not among the scores' labels, {listed}. "
+            f"{NAME_THE_SCORES} If it marks rows to leave out, pass it as ignore=; if it is a "
+            "class that has no score, list every class in the call's own labels=."
+        )
     return ValueError(
-        f"{argument} holds {label!r}, which is not in labels={listed}. "
+        f"{argument} holds {named}, which is not in labels={listed}. "
         "List every class in labels=, so that every row counts; to score only some classes, pick "
         "their values from average=None."
     )
@@ -162,6 +171,13 @@ def undeclared(argument: str, label: Label, declared: np.ndarray) -> ValueError:
 def fractional(argument: str, value: float) -> ValueError:
     return ValueError(
         f"{argument} holds {value!r}, which is not a whole number. If these are scores or "
-        "probabilities, turn them into classes with argmax or fm.tune_thresholds; if they are "
-        "labels, list them in labels=."
+        "probabilities, pass fm.from_scores(scores, threshold=0.5), or class_axis= if each class "
+        "has one; fm.tune_thresholds finds the best cut. If they are labels, list them in labels=."
+    )
+
+
+def bad_weight(what: object) -> ValueError:
+    return ValueError(
+        f"sample_weight holds {what}; weights must be finite and not negative (and at most "
+        f"{MAX_WEIGHT})."
     )

@@ -3,6 +3,7 @@
 // It leaves out C++'s library, which would take longer to compile than any kernel.
 
 #include <pthread.h>
+#include <sched.h>
 
 #define __global__
 #define __device__
@@ -32,6 +33,27 @@ inline void __syncthreads() { pthread_barrier_wait(block_barrier); }
 inline void __threadfence() { asm volatile("" ::: "memory"); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 
+inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+
+// Each thread has one for every partner that it may swap values with, at a distance of 1 to 16.
+struct Mailbox { unsigned long long value, is_full; };
+thread_local Mailbox (*block_mailboxes)[5];
+
+template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned distance) {
+  const unsigned partner = threadIdx.x ^ distance;
+  if (partner >= blockDim.x || !(mask >> threadIdx.x % 32 & mask >> partner % 32 & 1)) __builtin_trap();
+  Mailbox &out = block_mailboxes[threadIdx.x][__builtin_ctz(distance)], &in = block_mailboxes[partner][__builtin_ctz(distance)];
+  const auto wait = [](Mailbox& box, bool full) { while (__atomic_load_n(&box.is_full, __ATOMIC_ACQUIRE) != full) sched_yield(); };
+  wait(out, false);
+  __builtin_memcpy(&out.value, &value, sizeof value);
+  __atomic_store_n(&out.is_full, true, __ATOMIC_RELEASE);
+  wait(in, true);
+  __builtin_memcpy(&value, &in.value, sizeof value);
+  __atomic_store_n(&in.is_full, false, __ATOMIC_RELEASE);
+  return value;
+}
+
 // CUDA's atomics order nothing else, so neither do these.
 template <class T> T atomicCAS(T* at, T expected, T value) {
   __atomic_compare_exchange(at, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
@@ -56,7 +78,7 @@ template <class T> T atomicMax(T* at, T value) {
 
 struct Argument { const void* bytes; long long size; };
 struct Launch { long long across, down, threads, shared_bytes, count; Argument arguments[16]; };
-struct Block { pthread_barrier_t barrier; void* memory; };
+struct Block { pthread_barrier_t barrier; void* memory; Mailbox (*mailboxes)[5]; };
 struct Thread { pthread_t handle; const Launch* launch; Block* block; Index index, block_index; };
 
 // Take each parameter from the bytes of its argument, and then call the kernel with them all.
@@ -83,6 +105,7 @@ template <auto KERNEL, class... Parameters> bool run(void (*)(Parameters...), co
   Thread* threads = new Thread[thread_count];
   for (long long number = 0; number < block_count; ++number) {
     pthread_barrier_init(&blocks[number].barrier, nullptr, launch.threads);
+    blocks[number].mailboxes = new Mailbox[launch.threads][5]();
     blocks[number].memory = malloc(launch.shared_bytes);
     __builtin_memset(blocks[number].memory, 0xA5, launch.shared_bytes);  // it starts as rubbish
   }
@@ -91,6 +114,7 @@ template <auto KERNEL, class... Parameters> bool run(void (*)(Parameters...), co
     threadIdx = own.index, blockIdx = own.block_index, blockDim = {(unsigned)own.launch->threads, 1};
     gridDim = {(unsigned)own.launch->across, (unsigned)own.launch->down};
     block_memory = (unsigned long long (*)[])own.block->memory, block_barrier = &own.block->barrier;
+    block_mailboxes = own.block->mailboxes;
     Caller<Parameters...>::call(KERNEL, own.launch->arguments);
     return nullptr;
   };
@@ -103,6 +127,7 @@ template <auto KERNEL, class... Parameters> bool run(void (*)(Parameters...), co
   for (long long number = 0; number < block_count; ++number) {
     pthread_barrier_destroy(&blocks[number].barrier);
     free(blocks[number].memory);
+    delete[] blocks[number].mailboxes;
   }
   delete[] blocks;
   delete[] threads;

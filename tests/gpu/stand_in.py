@@ -34,7 +34,7 @@ _RUBBISH = 0xA5
 
 class _State(threading.local):
     def __init__(self):
-        self.device, self.streams, self.outboxes = 0, [0], []
+        self.device, self.streams, self.outboxes, self.capturing = 0, [0], [], False
 
 
 STATE = _State()
@@ -78,6 +78,9 @@ class Device:
     def mem_info(self):
         return MEMORY.free, 80 << 30
 
+    def synchronize(self):
+        _wait()
+
     def __enter__(self):
         self._outer, STATE.device = STATE.device, self.id
 
@@ -98,6 +101,9 @@ class Stream:
 
     def __exit__(self, *error):
         STATE.streams.pop()
+
+    def is_capturing(self):
+        return STATE.capturing
 
     def synchronize(self):
         _wait()

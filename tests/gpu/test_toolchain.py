@@ -23,17 +23,33 @@ def counting(truth, prediction, weight="Absent", group="Absent", ignores="false"
 
 
 TYPED = [
-    *(counting(name, name) for name in DTYPES.values()),
+    *(counting(name, name) for name in DTYPES.values() if name != "Bfloat"),
     *(counting(name, "i64", ignores="true") for name in ("u8", "i32", "Single")),
     *(counting("u8", name, ignores="true") for name in ("u8", "Half")),
     counting("Single", "Bool"),
     *(counting(name, name, weight) for name in ("u8", "i64") for weight in ("Single", "double")),
 ]
 GROUPED = [counting("u8", "u8", group="u8"), counting("i64", "i64", "Single", "i64", "true")]
-GENERAL = [counting("Mixed", "Mixed", weight) for weight in ("Absent", "Mixed")]
+GENERAL = [
+    counting(truth, "Mixed", weight)
+    for truth in ("Mixed", "MixedScores")
+    for weight in ("Absent", "Mixed")
+]
+SCORED = [
+    *(
+        counting(truth, f"{rule}<{score}>", ignores=ignores)
+        for rule in ("Highest", "Cut")
+        for score in ("Half", "Bfloat", "Single", "double")
+        for truth, ignores in (("u8", "true"), ("i64", "false"))
+    ),
+    counting("i64", "Highest<Single>", "Single"),
+    *(counting(f"Highest<{flags}>", "Highest<Single>") for flags in ("Bool", "i64")),
+]
 PASSES = [
     *(f"count_rows<{own}, {layout}>" for own in TYPED + GENERAL for layout in ("DENSE", "MARGINS")),
     *(f"count_rows<{own}, DENSE>" for own in GROUPED),  # groups are never counted as margins
+    *(f"count_rows<{own}, {layout}>" for own in SCORED for layout in ("DENSE", "MARGINS")),
+    *(f"encode_rows<{own}, i64>" for own in SCORED[::3]),
     *(f"encode_rows<{own}, {cell}>" for own in TYPED[1::7] + GENERAL for cell in ("i8", "i64")),
 ]
 OTHERS = [

@@ -5,9 +5,10 @@ from math import isqrt
 import numpy as np
 
 from fastmetrics.backends.cpu import draw_kernels, leads, segments
+from fastmetrics.backends.cpu.adder import CpuAdder
 from fastmetrics.backends.cpu.bit_masks import are_bytes, most_classes, suits_masks
 from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
-from fastmetrics.backends.protocol import Counter, Decoder, Job
+from fastmetrics.backends.protocol import Adder, Counter, Decoder, Job, Totals
 from fastmetrics.runtime.arrays import Array, to_host
 
 WORKING_BYTES = 160 << 20
@@ -48,3 +49,9 @@ class CpuBackend:
 
     def prepare(self, job: Job) -> Counter:
         return SortCounter(job) if job.layout == "sparse" else BinCounter(job)
+
+    def prepare_adder(self, job: Job, dense: bool) -> Adder:
+        return CpuAdder(self.prepare(job))
+
+    def find_culprit(self, totals: Totals) -> None:
+        """A batch with one was refused."""

@@ -64,7 +64,7 @@ def most_classes(layout: Layout) -> int:
 
 
 def are_bytes(decoders: tuple[Decoder, ...]) -> bool:
-    return all(decoder.dtype.itemsize == 1 for decoder in decoders)
+    return all(decoder.dtype.itemsize == 1 and not decoder.decision for decoder in decoders)
 
 
 def suits_masks(job: Job) -> bool:

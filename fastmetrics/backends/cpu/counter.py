@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmetrics.backends.cpu import row_kernels
 from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
-from fastmetrics.backends.cpu.row_kernels import FINISHED, counting_kernel, folding_kernel
+from fastmetrics.backends.cpu.row_kernels import (
+    FINISHED,
+    counting_kernel,
+    encoding_kernel,
+    folding_kernel,
+)
 from fastmetrics.backends.cpu.survey import ROWS_PER_STEP, CpuMiss
 from fastmetrics.backends.cpu.tiles import TILE, job_tables
 from fastmetrics.backends.protocol import STRIDE, Job, Miss
@@ -17,6 +21,7 @@ from fastmetrics.runtime.threads import run_tasks
 
 ROWS_PER_THREAD = 1 << 17  # fewer do not repay waking a thread
 _MASKS_SPEEDUP = 4
+_SCORES_PER_ROW = 6  # so many take as long to compare as a row takes to count
 _ROWS_PER_PART = 1 << 21  # threads take parts of about this size, so that none is left idle
 _MOST_PARTS_PER_THREAD = 8
 _ROWS_PER_SORT = 1 << 18
@@ -38,7 +43,7 @@ class _Counter:
         self.job = job
         self._decoders, self._encodings, self._pointed_into = job_tables(job)
         self._codes = np.array([encoding.size for encoding in job.encodings])
-        self._rows_per_thread = rows_per_thread
+        self._rows_per_thread = max(rows_per_thread // -(-job.scores_per_row // _SCORES_PER_ROW), 1)
 
     def _threads(self, rows: int) -> int:
         wanted = rows // self._rows_per_thread
@@ -53,7 +58,7 @@ class _Counter:
 
         def work(start: int, worker: int) -> Iterator[None]:
             cells = out[start : start + _ROWS_PER_SORT]
-            failed_at, _ = row_kernels.encode(
+            failed_at, _ = encoding_kernel()(
                 runs, self._decoders, self._encodings, length, start, start + cells.size,
                 self.job.tables, False, cells, _NO_WEIGHTS,
             )  # fmt: skip
@@ -169,7 +174,7 @@ class SortCounter(_Counter):
         def work(start: int, worker: int) -> Iterator[None]:
             cells = np.empty(min(step, rows - start), np.int64)
             weights = np.empty(cells.size) if job.weighted else _NO_WEIGHTS
-            failed_at, kept = row_kernels.encode(
+            failed_at, kept = encoding_kernel()(
                 runs, self._decoders, self._encodings, length, start, start + cells.size,
                 job.tables, True, cells, weights,
             )  # fmt: skip

@@ -14,6 +14,7 @@ from fastmetrics.backends.protocol import IRREGULAR, MISSING
 from fastmetrics.runtime.intrinsics import array_at, read, reinterpret, swap_bytes
 from fastmetrics.runtime.jit import compile_callback
 
+TILE = 256  # rows
 _ALIVE: list[CFunc] = []
 
 

@@ -42,7 +42,7 @@ from fastmetrics.backends.cpu.tiles import (
 from fastmetrics.backends.protocol import ADDRESS, STRIDE
 from fastmetrics.runtime.bitsets import SET_ROWS
 from fastmetrics.runtime.intrinsics import array_at, prefetch, stack_words
-from fastmetrics.runtime.jit import Kernel, compile_kernel, kernel, unchecked, writes
+from fastmetrics.runtime.jit import Kernel, compile_kernel, unchecked, writes
 
 FINISHED = -1
 _PAIR = 1 << 31  # packs a true and a predicted code into one number
@@ -223,8 +223,13 @@ def folding_kernel(dtype: np.dtype) -> Kernel:
     return unchecked(compile_kernel(fold, (writes(item), int64, int64, writes(item)), dtype.name))
 
 
-@kernel(*JOB_TYPES, int64, int64, int64, int64, boolean, writes(int64), writes(float64))
-def encode(
+@cache
+def encoding_kernel() -> Kernel:
+    signature = (*JOB_TYPES, int64, int64, int64, int64, boolean, writes(int64), writes(float64))
+    return unchecked(compile_kernel(_encode, signature))
+
+
+def _encode(
     runs: np.ndarray, decoders: np.ndarray, encodings: np.ndarray, length: int, position: int,
     stop: int, tables: int, kept_only: bool, out: np.ndarray, out_weights: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip

@@ -7,10 +7,12 @@ import numpy as np
 from numba import float64, int64, uint64
 from numba.extending import register_jitable
 
+from fastmetrics.backends.cpu.deciders import decider_address
 from fastmetrics.backends.cpu.hashing import code_table, find_slot
-from fastmetrics.backends.cpu.loaders import loader_address
+from fastmetrics.backends.cpu.loaders import TILE, loader_address
 from fastmetrics.backends.protocol import (
     ADDRESS,
+    CLASS_STRIDE,
     DECODER,
     MISSING,
     STRIDE,
@@ -24,7 +26,6 @@ from fastmetrics.runtime.intrinsics import array_at, call_address, read
 from fastmetrics.runtime.jit import reads
 from fastmetrics.runtime.limits import MAX_WEIGHT
 
-TILE = 256
 # A kernel's scratch space has room for a tile of each of these, at so many bytes from its start.
 KEYS, CODES, CELLS, STATES, WEIGHTS = range(0, 5 * 8 * TILE, 8 * TILE)
 SCRATCH_WORDS = 5 * TILE
@@ -33,7 +34,7 @@ KEPT, DROPPED, UNSEEN = 0, 1, 2
 
 # Every row kernel starts with the runs, and with the job's decoders and encodings as two tables.
 JOB_TYPES = (reads(int64, 3), reads(int64, 2), reads(int64, 2))
-LOADER, LOOKUP, LOOKUP_SIZE, OMITS = range(4)
+LOADER, LOOKUP, LOOKUP_SIZE, OMITS, DECIDER, CUTS, CHOICES = range(7)
 LOW, SPAN, SIZE, IGNORED, DROPS_IGNORED, CLOSED, INDEX, INDEX_SIZE, HASHED = range(9)
 _WIDEST_DIRECT_INDEX = 1 << 16  # listed keys that lie further apart are hashed
 
@@ -55,9 +56,13 @@ def job_tables(job: Job) -> tuple[np.ndarray, np.ndarray, list[np.ndarray | None
 
 
 def _decoder_fields(decoder: Decoder, omit: bool) -> tuple[int, ...]:
+    reading = *_extent(decoder.lookup), omit and decoder.can_be_missing
+    if decision := decoder.decision:
+        cuts = None if decision.cuts is None else np.frombuffer(decision.cuts, decision.dtype)
+        choices = (0, decision.classes) if cuts is None else _extent(cuts)
+        return 0, *reading, decider_address(decision), *choices
     as_it_is = decoder.dtype == (np.float64 if decoder.for_weights else np.int64)
-    loader = 0 if as_it_is else loader_address(decoder.dtype, decoder.for_weights)
-    return loader, *_extent(decoder.lookup), omit and decoder.can_be_missing
+    return 0 if as_it_is else loader_address(decoder.dtype, decoder.for_weights), *reading, 0, 0, 0
 
 
 def _extent(array: np.ndarray | None) -> tuple[int, int]:
@@ -95,7 +100,11 @@ def load_keys(
     stride, decoder = runs[run, column, STRIDE], runs[run, column, DECODER]
     source, keys = runs[run, column, ADDRESS] + row * stride, array_at(buffer, n, int64)
     if decoders[decoder, LOADER]:
-        call_address(decoders[decoder, LOADER], source, stride, n, buffer)
+        call_address(decoders[decoder, LOADER], (source, stride, n, buffer))
+    elif decoders[decoder, DECIDER]:
+        where = decoders[decoder, CUTS] or runs[run, column, CLASS_STRIDE]
+        choices = decoders[decoder, CHOICES]
+        call_address(decoders[decoder, DECIDER], (source, stride, n, buffer, where, choices))
     elif stride == 8 and source & 7 == 0 and not decoders[decoder, LOOKUP]:
         return source
     else:
@@ -117,7 +126,7 @@ def load_weights(
     stride, loader = runs[run, column, STRIDE], decoders[runs[run, column, DECODER], LOADER]
     source = runs[run, column, ADDRESS] + row * stride
     if loader:
-        call_address(loader, source, stride, n, buffer)
+        call_address(loader, (source, stride, n, buffer))
     elif stride == 8 and source & 7 == 0:
         return source
     else:

@@ -1,6 +1,6 @@
 """The CuPy back end, bound to one GPU. That must be the current device whenever it is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isqrt
 
 import numpy as np
@@ -8,7 +8,19 @@ import numpy as np
 from fastmetrics.backends.cuda import resampling
 from fastmetrics.backends.cuda.counters import BinCounter, SortCounter
 from fastmetrics.backends.cuda.launch import launch_over
-from fastmetrics.backends.protocol import Blocks, Counter, Decoder, Job, Listing, Piece, Segments
+from fastmetrics.backends.cuda.survey import culprit_in
+from fastmetrics.backends.protocol import (
+    Adder,
+    Blocks,
+    Counter,
+    Culprit,
+    Decoder,
+    Job,
+    Listing,
+    Piece,
+    Segments,
+    Totals,
+)
 from fastmetrics.runtime.arrays import Array, cupy, on_gpu, widen_bfloat
 
 # Bins that no row falls in cost only their zeroing, so the first windows are generous.
@@ -56,6 +68,15 @@ class CudaBackend:
 
     def prepare(self, job: Job) -> Counter:
         return (SortCounter if job.layout == "sparse" else BinCounter)(job, self.device)
+
+    def prepare_adder(self, job: Job, dense: bool) -> Adder:
+        if dense:
+            return BinCounter(replace(job, layout="dense"), self.device)
+        return SortCounter(replace(job, layout="sparse"), self.device)
+
+    def find_culprit(self, totals: Totals) -> Culprit | None:
+        cupy().cuda.Device(self.device).synchronize()
+        return culprit_in(totals.report.tolist())
 
     def list_segments(self, listing: Listing) -> Piece:
         return resampling.list_segments(self.device, listing)

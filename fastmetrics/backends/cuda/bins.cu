@@ -100,15 +100,15 @@ struct Bins {
   }
 };
 
-// `counted` is zeroed, and holds a report and then the tables. The outbox is in the host's memory.
-// It gets the report and, if they fit, the tables, cut off after the last class that occurs.
+// Add to the report and the tables. The outbox, unless it is null, is in the host's memory. It gets
+// the report and, if they fit, the tables, cut off after the last class that occurs.
 template <class C, Layout LAYOUT>
 __global__ void __launch_bounds__(1024, 1) count_rows(
     const __grid_constant__ Job job, const __grid_constant__ Rows rows, const Caching caching,
-    u64* counted, u64* outbox, i64 room) {
+    Report* report, u64* counted, u64* outbox, i64 room) {
   typedef Bins<LAYOUT, C::WEIGHTED> Sink;
   Sink bins(job, caching);
-  const auto tables = (typename Sink::Global*)(counted + REPORT_WORDS);
+  const auto tables = (typename Sink::Global*)counted;
   const i64 square = (i64)bins.size * Sink::width(bins.size);
   clear_shared(shared_words, REPORT_WORDS);
   ROLLED for (u32 table = blockIdx.y; table < rows.tables; table += gridDim.y) {
@@ -117,9 +117,9 @@ __global__ void __launch_bounds__(1024, 1) count_rows(
     take_table<C>(job, rows, table, bins);
     bins.flush();
   }
-  if (!send_report(bins.highest, (Report*)counted, outbox)) return;
+  if (!send_report(bins.highest, report, outbox)) return;
 
-  const u32 extent = larger<u32>(peek(&((Report*)counted)->extent), 1), width = Sink::width(extent);
+  const u32 extent = larger<u32>(peek(&report->extent), 1), width = Sink::width(extent);
   const i64 words = rows.tables * job.groups * extent * width;
   if (words > room) return;
 #pragma unroll 4

@@ -54,11 +54,11 @@ __global__ void find_keys(const __grid_constant__ Job job, const __grid_constant
   const i64 positions = rows.tables * rows.runs_per_table * rows.length;
   for (i64 position = first_item() * step; position < positions; position += item_stride() * step) {
     if (peek(found) > (u64)room) return;
-    const Column* columns = columns_of(job, rows, position / rows.length);
-    const i64 row = position % rows.length;
-    if (decode_labels(job, columns, row).group == DROPPED) continue;
+    const i64 run = position / rows.length, row = position % rows.length;
+    if (decode_labels<true>(job, rows, run, row).group == DROPPED) continue;
     for (i64 column = number; column < end; ++column) {
-      const i64 key = key_at(job.decoders[columns[column].decoder], columns[column], row);
+      const Column own = column_of(job, rows, run, column);
+      const i64 key = key_at<true>(job.decoders[own.decoder], own, row);
       if (key <= IRREGULAR || is_ignored(job.encodings[number], key)) continue;
       if (!insert(table, slots, (u64)(key ^ MISSING))) continue;
       const u64 place = atomicAdd(found, 1ull);

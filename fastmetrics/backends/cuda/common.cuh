@@ -48,8 +48,10 @@ INLINE u64 mix(u64 state) {
   return state ^ (state >> 31);
 }
 
+struct Bool { u8 byte; };
 // Floats are held as their bits, since CuPy compiles with subnormal ones read as zero.
 struct Half { u16 bits; };
+struct Bfloat { u16 bits; };
 struct Single { u32 bits; };
 
 // A narrow float's exponent and fraction, laid in a double's, fall short by a power of two.
@@ -64,3 +66,9 @@ INLINE double widened(u64 bits, double shortfall) {
 
 INLINE double as_double(Half value) { return widened<16, 10>(value.bits, 0x1p1008); }
 INLINE double as_double(Single value) { return widened<32, 23>(value.bits, 0x1p896); }
+INLINE double as_double(Bfloat value) { return as_double(Single{(u32)value.bits << 16}); }
+INLINE double as_double(Bool value) { return value.byte != 0; }
+template <class Integer> INLINE double as_double(Integer value) { return (double)value; }
+
+template <class T, int ITEMS>
+struct alignas(sizeof(T) * ITEMS < 16 ? sizeof(T) * ITEMS : 16) Pack { T item[ITEMS]; };

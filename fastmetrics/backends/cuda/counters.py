@@ -13,11 +13,11 @@ from fastmetrics.backends.cuda.survey import (
     has_missed,
     new_outbox,
 )
-from fastmetrics.backends.protocol import ADDRESS, STRIDE, Job, Miss
+from fastmetrics.backends.protocol import ADDRESS, STRIDE, Job, Miss, Totals
 from fastmetrics.counts.layouts import HOST_WORDS
 from fastmetrics.counts.raw import RawCounts
-from fastmetrics.counts.sums import merge_equal
-from fastmetrics.runtime.arrays import Array, address, cupy, wait_for_gpu
+from fastmetrics.counts.sums import merge_equal, without_dropped
+from fastmetrics.runtime.arrays import Array, address, cupy, is_capturing, wait_for_gpu
 
 _ROWS_SORTED_ON_HOST = 1 << 12
 _ROWS_PER_SORT = 1 << 26
@@ -32,19 +32,17 @@ class _Counter:
         self._codes = np.array([encoding.size for encoding in job.encodings])
         self._dtype = np.dtype(np.float64 if job.weighted else np.int64)
 
-    def _run(
+    def _launch(
         self, name: str, runs: np.ndarray, length: int, tables: int, shared_bytes: int,
         *arguments: object,
     ) -> None:  # fmt: skip
-        """Launch a pass and wait for it, even on Ctrl-C, since it writes to the host's memory."""
         on_device = self._on_device
-        kernel = compiled(name.format(on_device.columns_name(runs)), on_device.device)
-        rows, _uploaded = on_device.pack_rows(runs, length, tables)
+        columns, lanes = on_device.reading(runs)
+        kernel = compiled(name.format(columns), on_device.device)
+        # CuPy reuses freed memory only for later work on the same stream.
+        rows, _uploaded = on_device.pack_rows(runs, length, tables, lanes)
         arguments = on_device.struct, rows, *arguments
-        try:
-            kernel(on_device.grid, (on_device.threads,), arguments, shared_mem=shared_bytes)
-        finally:
-            wait_for_gpu()
+        kernel(on_device.grid, (on_device.threads,), arguments, shared_mem=shared_bytes)
 
     def _encode(
         self, runs: np.ndarray, length: int, table_step: int, dtype: np.dtype, cells_at: int,
@@ -52,11 +50,14 @@ class _Counter:
     ) -> list[int]:  # fmt: skip
         """Write the cells to an address, and return the report."""
         report, (outbox, outbox_at) = cupy().zeros(REPORT_WORDS, np.int64), new_outbox(REPORT_WORDS)
-        self._run(
-            f"encode_rows<{{}}, {DTYPES[dtype]}>", runs, length,
-            self.job.tables if table_step else len(runs), 8 * REPORT_WORDS,
-            table_step, cells_at, weights_at, address(report), outbox_at,
-        )  # fmt: skip
+        try:  # it writes to the host's memory, so wait for it even on Ctrl-C
+            self._launch(
+                f"encode_rows<{{}}, {DTYPES[dtype]}>", runs, length,
+                self.job.tables if table_step else len(runs), 8 * REPORT_WORDS,
+                table_step, cells_at, weights_at, address(report), outbox_at,
+            )  # fmt: skip
+        finally:
+            wait_for_gpu()
         return outbox.tolist()
 
     def encode(self, runs: np.ndarray, length: int) -> Array:
@@ -81,10 +82,13 @@ class BinCounter(_Counter):
     def count(self, runs: np.ndarray, length: int, thorough: bool) -> RawCounts | Miss:
         job, counted = self.job, cupy().zeros(self._words, np.int64)
         outbox, outbox_at = new_outbox(REPORT_WORDS + self._room)
-        self._run(
-            self._name, runs, length, job.tables, self._shared_bytes,
-            self._caching, counted.data.ptr, outbox_at, self._room,
-        )  # fmt: skip
+        try:  # it writes to the host's memory, so wait for it even on Ctrl-C
+            self._launch(
+                self._name, runs, length, job.tables, self._shared_bytes, self._caching,
+                counted.data.ptr, counted.data.ptr + 8 * REPORT_WORDS, outbox_at, self._room,
+            )  # fmt: skip
+        finally:
+            wait_for_gpu()
         report = outbox[:REPORT_WORDS].tolist()
         if has_missed(report):
             return CudaMiss(self._on_device, runs, length, [(0, length, report)])
@@ -98,6 +102,13 @@ class BinCounter(_Counter):
         bins = counted[REPORT_WORDS:].view(self._dtype).reshape(shape)[:, :extent, :width]
         values = bins[..., 0] + bins[..., 1] if job.weighted else bins
         return RawCounts(job.layout, codes, values.ravel())
+
+    def add(self, runs: np.ndarray, length: int, totals: Totals) -> bool:
+        self._launch(
+            self._name, runs, length, self.job.tables, self._shared_bytes, self._caching,
+            totals.report.data.ptr, totals.bins.data.ptr, 0, 0,
+        )  # fmt: skip
+        return True
 
 
 def _share_out_memory(on_device: DeviceJob) -> tuple[np.ndarray, int]:
@@ -133,13 +144,27 @@ class SortCounter(_Counter):
             missed = missed or has_missed(report)
             if missed:
                 continue
-            pile = merge_equal(*_without_dropped(cells, weights))
+            pile = merge_equal(*without_dropped(cells, weights))
             if total is not None:
                 pile = merge_equal(*map(np.concatenate, zip(total, pile, strict=True)))
             total = pile
         if missed or total is None:
             return CudaMiss(self._on_device, runs, length, reports)
         return RawCounts("sparse", self._codes, total[1], total[0])
+
+    def add(self, runs: np.ndarray, length: int, totals: Totals) -> bool:
+        if is_capturing():
+            raise RuntimeError(
+                "So many classes are counted by sorting, which no CUDA graph can do."
+            )
+        job, rows = self.job, len(runs) * length
+        cells, weights = cupy().empty(rows, np.int64), cupy().empty(rows * job.weighted)
+        self._launch(
+            "encode_rows<{}, i64>", runs, length, job.tables, 8 * REPORT_WORDS, job.cells,
+            address(cells), address(weights) if job.weighted else 0, address(totals.report), 0,
+        )  # fmt: skip
+        totals.piles.append((cells, weights if job.weighted else None))
+        return True
 
     def _cells_of(
         self, runs: np.ndarray, length: int, all_rows: int
@@ -154,10 +179,3 @@ class SortCounter(_Counter):
         weights_at = out_at + 8 * rows if job.weighted else 0
         report = self._encode(runs, length, job.cells, out.dtype, out_at, weights_at)
         return out[:rows], out[rows : 2 * rows].view(np.float64) if job.weighted else None, report
-
-
-def _without_dropped(cells: Array, weights: Array | None) -> tuple[Array, Array | None]:
-    kept = np.flatnonzero(cells >= 0)
-    if kept.size == cells.size:
-        return cells, weights
-    return cells[kept], None if weights is None else weights[kept]

@@ -25,12 +25,12 @@ _CONSTANTS = {
         for name in ("BLOCK_BITS", "TRACE_WEIGHT", "TAG_BITS", "HIT", "MISS", "FALSE_ALARM")
     },
 }
-_ROW_FILES = ("keys.cuh", "rows.cuh")
+_ROW_FILES = ("scores.cuh", "keys.cuh", "rows.cuh")
 _DRAW_FILES = ("random_streams.cuh", "draws.cu")
 # Each kernel's files and parameters. "n" is an integer, "s" a struct, "*" an array of the type in
 # the kernel's name, and the rest are dtypes of arrays. The first two get addresses, unchecked.
 KERNELS = {
-    "count_rows": ((*_ROW_FILES, "bins.cu"), "s s s n n n"),
+    "count_rows": ((*_ROW_FILES, "bins.cu"), "s s s n n n n"),
     "encode_rows": ((*_ROW_FILES, "cells.cu"), "s s n n n n n"),
     "find_keys": ((*_ROW_FILES, "cells.cu"), "s s n n i8 n i8 n"),
     "list_segments": (("segments.cu",), "s * i8 i8 * f8 i8 i8 u2 f8"),

@@ -2,6 +2,13 @@
 
 struct Absent {};  // a column that the job lacks
 struct Mixed {};  // a column that only `read_row` can read
+struct MixedScores {};  // the same, in a job that decides labels from scores
+
+// What a column of each type holds in memory.
+template <class T> struct Kind { typedef T Stored; static constexpr bool DECIDED = false, HIGHEST = false; };
+template <class S> struct Kind<Cut<S>> { typedef S Stored; static constexpr bool DECIDED = true, HIGHEST = false; };
+template <class S> struct Kind<Highest<S>> { typedef S Stored; static constexpr bool DECIDED = true, HIGHEST = true; };
+template <class T> constexpr int BYTES = sizeof(typename Kind<T>::Stored);
 
 // These are the columns of a job whose keys lie in windows. Any other job has a Mixed truth.
 template <class GroupType, class TruthType, class PredictionType, class WeightType, bool IGNORING>
@@ -12,32 +19,44 @@ struct Columns {
   typedef WeightType Weight;
   static constexpr bool GROUPED = !SAME<Group, Absent>, WEIGHTED = !SAME<Weight, Absent>;
   static constexpr bool IGNORES = IGNORING;
-  static constexpr int WIDEST = larger(larger(sizeof(Group), sizeof(Weight)), larger(sizeof(Truth), sizeof(Prediction)));
-  static constexpr int NARROWEST = smaller(sizeof(Truth), sizeof(Prediction));
+  static constexpr bool TYPED = !SAME<Truth, Mixed> && !SAME<Truth, MixedScores>;
+  static constexpr int DECIDED = Kind<Truth>::DECIDED + Kind<Prediction>::DECIDED;  // columns
+  static constexpr int WIDEST = larger(larger(BYTES<Group>, BYTES<Weight>), larger(BYTES<Truth>, BYTES<Prediction>));
+  static constexpr int NARROWEST = smaller(BYTES<Truth>, BYTES<Prediction>);
+  static constexpr bool CROWDED = GROUPED || WEIGHTED || DECIDED > 1 || (DECIDED && BYTES<Prediction> + BYTES<Truth> > 12);
   // A thread loads this many adjacent rows: 16 bytes of each label, unless registers would run out.
-  static constexpr int PACK = smaller(16 / NARROWEST, (GROUPED || WEIGHTED ? 16 : 32) / WIDEST);
+  static constexpr int PACK = smaller(smaller(16 / NARROWEST, (CROWDED ? 16 : 32) / WIDEST), DECIDED ? (CROWDED ? 4 : 8) : 16);
   // Where rows cannot be loaded in packs, it has this many single loads in flight.
-  static constexpr int SINGLES = WIDEST > 2 || GROUPED || WEIGHTED ? 2 : 8;
+  static constexpr int SINGLES = CROWDED ? 2 : DECIDED ? 4 : WIDEST > 2 ? 2 : 8;
 };
 
-template <class T, int ROWS>
-struct alignas(sizeof(T) * ROWS < 16 ? sizeof(T) * ROWS : 16) Pack { T item[ROWS]; };
-
-template <class T, int ROWS> INLINE bool suits_packs(const Column& column) {
-  return SAME<T, Absent> || (column.stride == sizeof(T) && column.address % alignof(Pack<T, ROWS>) == 0);
+template <class T> INLINE Source source_of(const Job& job, const Rows& rows, u32 run, int position) {
+  Source source = {};
+  if constexpr (!SAME<T, Absent>) {
+    const Column column = column_of(job, rows, run, position);
+    const Decoder& decoder = job.decoders[column.decoder];
+    source = {column.address, column.stride, column.class_stride};
+    if constexpr (Kind<T>::DECIDED) source.choices = decoder.choices;
+    if constexpr (Kind<T>::DECIDED && !Kind<T>::HIGHEST) source.where = decoder.cuts;
+  }
+  return source;
 }
 
-// Load adjacent rows in one go, or else rows that lie `step` apart one by one.
+template <class T, int ROWS> INLINE bool suits_packs(const Source& source) {
+  const i64 starts = source.address | (Kind<T>::HIGHEST ? source.where : 0);
+  return SAME<T, Absent> || (source.stride == BYTES<T> && starts % alignof(Pack<typename Kind<T>::Stored, ROWS>) == 0);
+}
+
 template <class T, int ROWS, bool ADJACENT>
-INLINE Pack<T, ROWS> load(const Column& column, i64 row, i64 step) {
-  Pack<T, ROWS> pack = {};
-  if constexpr (SAME<T, Absent>) {
-  } else if constexpr (ADJACENT) {
-    pack = in_global<Pack<T, ROWS>>(column.address + row * sizeof(T));
-  } else {
-    UNROLLED for (int i = 0; i < ROWS; ++i) pack.item[i] = value_at<T>(column, row + i * step);
-  }
-  return pack;
+INLINE Pack<T, ROWS> load(const Source& source, i64 row, i64 step) {
+  if constexpr (SAME<T, Absent>) return {};
+  else if constexpr (Kind<T>::DECIDED) return decide<ROWS, ADJACENT>(T{}, source, row, step);
+  else return load_values<T, ROWS, ADJACENT>(source.address, source.stride, row, step);
+}
+
+template <class T> INLINE Pack<T, 1> load_together(const Source& source, i64 row, u32 lanes) {
+  if constexpr (Kind<T>::HIGHEST) return {{decide_together(T{}, source, row, lanes)}};
+  else return load<T, 1, false>(source, row, 0);
 }
 
 // Bring a constant into the range of narrow keys, without letting it equal one that it did not.
@@ -46,13 +65,14 @@ INLINE i64 like(i64, i64 key) { return key; }
 
 // A key outside the window gives a number that is at least the span.
 constexpr u32 NO_CODE = ~0u;
-INLINE u32 code_in(const Encoding& window, i32 key) { return key - like(key, window.low); }
+INLINE u32 code_in(const Encoding& window, i32 key) { return (u32)key - (u32)like(key, window.low); }
 INLINE u32 code_in(const Encoding& window, i64 key) {
   return (u32)smaller<u64>((u64)key - (u64)window.low, NO_CODE);
 }
 
 template <class T> INLINE bool is_nan(T value) {
   if constexpr (SAME<T, Half> || SAME<T, Single> || SAME<T, double>) return key_of(value) == MISSING;
+  else if constexpr (Kind<T>::DECIDED) return value.position == NO_POSITION;
   else return false;
 }
 
@@ -88,16 +108,11 @@ struct Values {
   }
 };
 
-struct Run { Column group, truth, prediction, weight; };
+struct Run { Source group, truth, prediction, weight; };
 
 // Take a few rows, up to the first bunch that has an unusual one. Return how many were taken.
-template <class C, int ROWS, bool ADJACENT, class Sink>
-INLINE int take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink& sink) {
-  const Values<C, ROWS> values = {
-      load<typename C::Group, ROWS, ADJACENT>(run.group, first, step),
-      load<typename C::Truth, ROWS, ADJACENT>(run.truth, first, step),
-      load<typename C::Prediction, ROWS, ADJACENT>(run.prediction, first, step),
-      load<typename C::Weight, ROWS, ADJACENT>(run.weight, first, step)};
+template <class C, int ROWS, class Sink>
+INLINE int take_values(const Job& job, const Values<C, ROWS>& values, i64 first, i64 step, Sink& sink) {
   // One test for a bunch of rows lets the usual case run with no branch. Their codes must all
   // fit in registers.
   constexpr int BUNCH = smaller(ROWS, C::GROUPED || C::WEIGHTED || C::WIDEST > 1 ? 2 : 4);
@@ -126,17 +141,45 @@ INLINE int take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink& 
   return ROWS;
 }
 
-// Take one thread's share of a run. From its first unusual row on, it reads them the slow way.
+template <class C, int ROWS, bool ADJACENT, class Sink>
+INLINE int take_rows(const Job& job, const Run& run, i64 first, i64 step, Sink& sink) {
+  const Values<C, ROWS> values = {
+      load<typename C::Group, ROWS, ADJACENT>(run.group, first, step),
+      load<typename C::Truth, ROWS, ADJACENT>(run.truth, first, step),
+      load<typename C::Prediction, ROWS, ADJACENT>(run.prediction, first, step),
+      load<typename C::Weight, ROWS, ADJACENT>(run.weight, first, step)};
+  return take_values(job, values, first, step, sink);
+}
+
+// Take a row of scores that several threads read together. Return false to one, if it is unusual.
+template <class C, class Sink>
+INLINE bool take_together(const Job& job, const Run& run, i64 row, u32 lanes, Sink& sink) {
+  const Values<C, 1> values = {
+      load_together<typename C::Group>(run.group, row, lanes),
+      load_together<typename C::Truth>(run.truth, row, lanes),
+      load_together<typename C::Prediction>(run.prediction, row, lanes),
+      load_together<typename C::Weight>(run.weight, row, lanes)};
+  return threadIdx.x & (lanes - 1) || take_values(job, values, row, 0, sink);
+}
+
+template <class C> INLINE Run run_of(const Job& job, const Rows& rows, u32 number) {
+  return {source_of<typename C::Group>(job, rows, number, 0),
+          source_of<typename C::Truth>(job, rows, number, C::GROUPED),
+          source_of<typename C::Prediction>(job, rows, number, C::GROUPED + 1),
+          source_of<typename C::Weight>(job, rows, number, C::GROUPED + 2)};
+}
+
+// Take one thread's share of a run. From its first unusual row on, it reads them one at a time.
 template <class C, class Sink>
 INLINE void take_run(const Job& job, const Rows& rows, u32 number, u32 member, Sink& sink) {
-  const i64 team = rows.team;
-  i64 row = member;
+  const u32 lanes = C::DECIDED ? rows.lanes : 1;
+  const i64 team = (u32)rows.team / lanes;
+  i64 row = member / lanes;
   int adjacent = 1, taken = 0;
   sink.begin_run(number);
-  if constexpr (!SAME<typename C::Truth, Mixed>) {
-    const Column* columns = columns_of(job, rows, number) + C::GROUPED;
-    const Run run = {columns[-(int)C::GROUPED], columns[0], columns[1], columns[1 + C::WEIGHTED]};
-    if (Sink::TAKES_PACKS && suits_packs<typename C::Group, C::PACK>(run.group)
+  if constexpr (C::TYPED) {
+    const Run run = run_of<C>(job, rows, number);
+    if (lanes == 1 && Sink::TAKES_PACKS && suits_packs<typename C::Group, C::PACK>(run.group)
         && suits_packs<typename C::Truth, C::PACK>(run.truth)
         && suits_packs<typename C::Prediction, C::PACK>(run.prediction)
         && suits_packs<typename C::Weight, C::PACK>(run.weight)) {
@@ -146,10 +189,11 @@ INLINE void take_run(const Job& job, const Rows& rows, u32 number, u32 member, S
         if (taken < C::PACK) break;
       }
       taken %= C::PACK;
-    } else {
-      ROLLED for (; row + (C::SINGLES - 1) * team < rows.length; row += team * C::SINGLES) {
-        const int singles = take_rows<C, C::SINGLES, false>(job, run, row, team, sink);
-        if (singles == C::SINGLES) continue;
+    } else if (lanes == 1) {
+      constexpr int SINGLES = C::DECIDED && !Sink::TAKES_PACKS ? 2 : C::SINGLES;  // it has less room
+      ROLLED for (; row + (SINGLES - 1) * team < rows.length; row += team * SINGLES) {
+        const int singles = take_rows<C, SINGLES, false>(job, run, row, team, sink);
+        if (singles == SINGLES) continue;
         row += singles * team;
         break;
       }
@@ -157,7 +201,10 @@ INLINE void take_run(const Job& job, const Rows& rows, u32 number, u32 member, S
   }
   ROLLED for (; row < rows.length; row += team * adjacent, taken = 0) {
     ROLLED for (i64 own = row + taken; own < smaller(row + adjacent, rows.length); ++own) {
-      const Row decoded = read_row(job, rows, number, own);
+      if constexpr (C::DECIDED) {
+        if (take_together<C>(job, run_of<C>(job, rows, number), own, lanes, sink)) continue;
+      }
+      const Row decoded = read_row<C::DECIDED || SAME<typename C::Truth, MixedScores>>(job, rows, number, own);
       if (decoded.group < 0) {
         sink.drop(own);
       } else {
@@ -179,7 +226,7 @@ INLINE void take_table(const Job& job, const Rows& rows, u32 table, Sink& sink) 
 }
 
 // Add this block's report, at the start of its shared memory, to the whole grid's. The last block
-// to do so copies that to the host, and gets true: all that the other blocks wrote is then visible.
+// to do so copies that to any outbox, and gets true: all that the other blocks wrote is then visible.
 INLINE bool send_report(i32 highest, Report* whole, u64* outbox) {
   Report* own = (Report*)shared_words;
   raise_to(&own->extent, highest + 1);
@@ -187,6 +234,7 @@ INLINE bool send_report(i32 highest, Report* whole, u64* outbox) {
   ROLLED for (u32 word = threadIdx.x; word < REPORT_WORDS; word += blockDim.x) {
     if (shared_words[word]) atomicMax((u64*)whole + word, shared_words[word]);
   }
+  if (!outbox) return false;
   __threadfence();
   __syncthreads();
   if (threadIdx.x == 0) own->finished_blocks = atomicAdd(&whole->finished_blocks, 1ull) + 1;

@@ -4,12 +4,13 @@ import numpy as np
 
 from fastmetrics.backends.cuda.jobs import DeviceJob
 from fastmetrics.backends.cuda.launch import MOST_ENCODINGS, launch_over
-from fastmetrics.backends.protocol import MISSING, Fault
+from fastmetrics.backends.protocol import IRREGULAR, MISSING, Culprit, Fault
 from fastmetrics.runtime.arrays import cupy, to_host
 
 # The words of a Report in keys.cuh.
 EXTENT, FAULT, _LOWEST, _HIGHEST = 1, 2, 3, 3 + MOST_ENCODINGS
-REPORT_WORDS = _HIGHEST + MOST_ENCODINGS
+_CULPRITS = _HIGHEST + MOST_ENCODINGS
+REPORT_WORDS = _CULPRITS + 2
 _SAMPLED_ROWS = 1 << 18
 
 
@@ -21,6 +22,13 @@ def new_outbox(words: int) -> tuple[np.ndarray, int]:
 
 def has_missed(report: list[int]) -> bool:
     return any(report[FAULT:])
+
+
+def culprit_in(report: list[int]) -> Culprit | None:
+    for argument, word in zip(("y_true", "y_pred"), report[_CULPRITS:], strict=True):
+        if word:
+            return Culprit(argument, ~word ^ MISSING)
+    return Culprit("sample_weight", IRREGULAR) if report[FAULT] else None
 
 
 class CudaMiss:

@@ -1,0 +1,113 @@
+"""Scores that stand for labels."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastmetrics.backends.protocol import Decision
+from fastmetrics.inputs.column import Column
+from fastmetrics.inputs.containers import LazyInput, read_unwidened
+from fastmetrics.inputs.decisions import cut_at, decided
+from fastmetrics.inputs.origin import working_on
+from fastmetrics.inputs.scores import as_scores
+from fastmetrics.labels.values import label_array
+from fastmetrics.runtime.arrays import Shape, from_bfloat_bits, to_host
+from fastmetrics.runtime.hints import Label
+
+_BFLOAT = np.dtype("V2")
+
+
+class LazyScores(Protocol):
+    """A Dask array or series."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def compute(self) -> object: ...
+
+
+class Rule(NamedTuple):
+    """Either the axis of the classes, counted from the first, or the cuts between them."""
+
+    class_axis: int | None
+    cuts: tuple[float, ...] | None
+    labels: list[Label] | None  # None if they count from 0
+
+
+def read_scores(data: object, argument: str = "scores") -> Column:
+    column = read_unwidened(data, argument)
+    if column.dictionary is not None:
+        column.values, column.dictionary = as_scores(column), None
+    return column
+
+
+def scores_on_host(scores: Column) -> np.ndarray:
+    with working_on(scores.origin):
+        values = to_host(scores.values)
+    return from_bfloat_bits(values) if scores.dtype_name == "bfloat16" else values
+
+
+class ScoreView:
+    """The labels that some scores choose. `from_scores` makes one, and it goes wherever labels do.
+
+    It holds the scores themselves, and no copy. ``np.asarray(view)`` writes out the labels, with
+    NaN or None for a row that has a missing score.
+    """
+
+    __slots__ = ("_rule", "_scores")
+
+    def __init__(self, scores: Column | LazyScores, rule: Rule) -> None:
+        self._scores, self._rule = scores, rule
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the labels: that of the scores, without any class axis."""
+        shape = (self._scores.values if isinstance(self._scores, Column) else self._scores).shape
+        return tuple(length for axis, length in enumerate(shape) if axis != self._rule.class_axis)
+
+    @property
+    def ndim(self) -> int:
+        """The number of the labels' axes."""
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        axis, cuts, _ = self._rule
+        how = f"the highest score along axis {axis}" if cuts is None else f"cuts at {list(cuts)}"
+        return f"ScoreView of shape {self.shape}, by {how}"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("A ScoreView holds no labels, so it cannot give them without a copy.")
+        if not isinstance(self._scores, Column):
+            return np.asarray(ScoreView(read_scores(self._scores.compute()), self._rule), dtype)
+        with working_on(self._scores.origin):
+            column = decided(self._column("scores"))
+            codes, labels = to_host(column.values), label_array(column.dictionary or [])
+        if (codes < 0).any():
+            fits_floats = labels.dtype != object and abs(labels.astype(float)).max() < 2**53
+            labels = np.append(labels, np.array([np.nan if fits_floats else None]))
+        return np.asarray(labels.take(codes), dtype)
+
+    def _column(self, argument: str) -> Column:
+        scores, (axis, cuts, labels) = self._scores, self._rule
+        if not isinstance(scores, Column):
+            raise LazyInput(
+                f"{argument} holds Dask scores, but is needed whole; compute them first."
+            )
+        values, class_stride = scores.values, 0
+        dtype = _BFLOAT if scores.was_bfloat else values.dtype
+        if axis is None:
+            decision = cut_at(dtype, cuts)
+        else:
+            decision, class_stride = Decision(dtype, values.shape[axis]), values.strides[axis]
+            values = values[(slice(None),) * axis + (0, ...)]
+        column = Column(values, argument, labels, origin=scores.origin, index=scores.index)
+        column.decision, column.class_stride = decision, class_stride
+        return column
