@@ -1,6 +1,7 @@
 """Settings shared by the tests and the examples in docstrings."""
 
 import os
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )  # fmt: skip
 settings.load_profile("quick")
+collect_ignore = [] if find_spec("torchmetrics") else ["fastmetrics/integrations/torch_metric.py"]
 
 
 def pytest_addoption(parser):

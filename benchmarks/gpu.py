@@ -12,6 +12,7 @@ from functools import cache, partial
 import cupy
 import numpy as np
 import torch
+from torchmetrics.classification import MulticlassConfusionMatrix
 from torchmetrics.functional.classification import (
     multiclass_cohen_kappa,
     multiclass_confusion_matrix,
@@ -198,6 +199,61 @@ def sweeps(scale):
         comparison(rows, count, classes)
 
 
+def scores(scale):
+    for shape, dtype in [
+        ((8, 19, 2**21), torch.float16), ((16, 150, 2**18), torch.float16),
+        ((16, 21, 513, 513), torch.bfloat16), ((40 * 10**6, 2), torch.float32),
+        ((20 * 10**6, 10), torch.float32), ((20 * 10**6, 10), torch.float16),
+        ((4 * 10**6, 100), torch.float32), ((500_000, 1000), torch.float16),
+        ((16_384, 50_257), torch.bfloat16),
+    ]:  # fmt: skip
+        shape = (max(int(shape[0] * scale), 1), *shape[1:])
+        logits = torch.randn(shape, dtype=dtype, device="cuda")
+        truth = logits.roll(1, -1 if len(shape) > 2 else 0).argmax(1)
+        truth = truth.to(BYTES if len(shape) > 2 else INT64)
+
+        def ours(truth=truth, logits=logits):
+            view = fm.from_scores(logits, class_axis=1)
+            return fm.cohen_kappa(truth, view, axis=tuple(range(truth.ndim)))
+
+        def peer(truth=truth, logits=logits):
+            return bincount_kappa(truth.ravel(), logits.argmax(1).ravel(), logits.shape[1])
+
+        show(
+            f"Kappa, {str(dtype).removeprefix('torch.')} scores {shape}",
+            ours,
+            peer,
+            [truth, logits],
+        )
+
+
+def update(classes, with_scores, steps=100):
+    truth, guess = skewed(256, classes)
+    preds = torch.randn(256, classes, device="cuda") if with_scores else guess
+    total = fm.Accumulator(range(classes))
+    theirs = MulticlassConfusionMatrix(classes, validate_args=False).cuda()
+
+    def ours():
+        total.reset()
+        for _ in range(steps):
+            total.update(truth, fm.from_scores(preds, class_axis=1) if with_scores else preds)
+        return total
+
+    def peer():
+        theirs.reset()
+        for _ in range(steps):
+            theirs.update(preds, truth)
+        return theirs.confmat
+
+    job = f"{steps} updates of 256 {'rows of scores' if with_scores else 'labels'}, K = {classes:,}"
+    show(job, ours, peer, figure=lambda total: total.compute().counts)
+
+
+def updates(scale):
+    for with_scores, classes in itertools.product([False, True], [2, 100, 1000]):
+        update(classes, with_scores)
+
+
 def tuning(scale):
     """Sweep the launch parameters, for a card that they were not chosen on."""
     defaults, rows = astuple(TUNING), int(200e6 * scale)
@@ -217,7 +273,7 @@ def tuning(scale):
     TUNING.__init__(*defaults)
 
 
-PARTS = {part.__name__: part for part in (small, large, options, sweeps, tuning)}
+PARTS = {part.__name__: part for part in (small, large, options, sweeps, scores, updates, tuning)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from threading import Lock
+from typing import cast
 
 import numpy as np
 
@@ -78,9 +79,10 @@ class Accumulator:
         except LazyInput:
             rows = None
         if rows is None:
+            axis = every_axis(np.shape(cast(np.ndarray, y_true)))
             table = confusion_matrix(
                 y_true, y_pred, by=by, labels=self._labels, sample_weight=sample_weight,
-                ignore=self._ignore, nan_policy=nan_policy, axis=every_axis(np.shape(y_true)),  # type: ignore[arg-type]
+                ignore=self._ignore, nan_policy=nan_policy, axis=axis,
             )._table  # fmt: skip
             _check_batch(table.counts.batch[: -1 if by is not None else None], table.models)
             with self._lock:

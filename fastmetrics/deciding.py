@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from fastmetrics.inputs.column import Column
-from fastmetrics.inputs.containers import holds_named_columns, is_lazy
-from fastmetrics.inputs.score_frames import read_score_frame
-from fastmetrics.inputs.views import LazyScores, Rule, ScoreView, read_scores
+from fastmetrics.inputs.containers import is_lazy
+from fastmetrics.inputs.score_frames import is_tabular, read_score_frame
+from fastmetrics.inputs.views import LazyScores, Rule, ScoreView, read_scores, shape_of
 from fastmetrics.labels.values import as_typed, read_labels
 from fastmetrics.runtime.arrays import rounded_to
 from fastmetrics.runtime.hints import ArrayLike, Label
@@ -63,7 +63,8 @@ def from_scores(
             "and threshold=, for one score a row."
         )
     held: Column | LazyScores
-    if holds_named_columns(type(scores)) or hasattr(type(scores), "to_dask_array"):
+    kind: type = type(scores)
+    if is_tabular(kind):
         held, names = read_score_frame(scores, class_axis)
         labels = names if labels is None else labels
     else:
@@ -80,7 +81,7 @@ def from_scores(
 
 
 def _by_highest(scores: Column | LazyScores, class_axis: int, labels: ArrayLike | None) -> Rule:
-    shape = (scores.values if isinstance(scores, Column) else scores).shape
+    shape = shape_of(scores)
     axis = normalize_axis_index(index(class_axis), len(shape), "class_axis")
     if not 2 <= shape[axis] <= MAX_LABELS:
         raise ValueError(

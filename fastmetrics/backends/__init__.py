@@ -3,6 +3,7 @@
 from fastmetrics.backends.cpu import CpuBackend
 from fastmetrics.backends.cuda.backend import CudaBackend
 from fastmetrics.backends.cuda.survey import REPORT_WORDS as REPORT_WORDS
+from fastmetrics.backends.cuda.survey import culprit_in as culprit_in
 from fastmetrics.backends.protocol import Backend
 from fastmetrics.runtime.arrays import Array, gpu_of, widen_bfloat
 

@@ -105,7 +105,7 @@ def move_binned_kernel(layout: str, dtype: np.dtype) -> Kernel:
                     else:
                         target = (new_table * size + new_true) * size + places[classes + column]
                     if value >= least:
-                        out[uint64(target)] = value
+                        out[uint64(target)] += value  # the ignored label can have two codes
 
     item = numba.from_dtype(dtype)
     signature = reads(item), reads(int64), reads(int64), reads(int64), writes(item)

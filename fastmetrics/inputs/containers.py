@@ -31,7 +31,7 @@ def read_unwidened(data: object, argument: str) -> Column:
     kind: type = type(data)
     reader = _reader(kind)
     if reader is read_torch or reader is read_cupy or reader is read_jax:
-        return reader(data, argument, False)  # type: ignore[call-arg]
+        return reader(data, argument, False)
     return reader(data, argument)
 
 

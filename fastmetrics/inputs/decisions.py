@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -53,7 +53,7 @@ def _positions(values: Array, decision: Decision, class_stride: int) -> Array:
     along_runs = np.moveaxis(values[None], longest, -1)
     *run_shape, length = along_runs.shape
     *steps, stride = along_runs.strides
-    runs = np.array([[[address(values), stride, 0, class_stride]]]).repeat(np.prod(run_shape), 0)
+    runs = np.array([[[address(values), stride, 0, class_stride]]]).repeat(prod(run_shape), 0)
     runs[:, 0, ADDRESS] += steps @ np.indices(run_shape).reshape(len(run_shape), -1)
     decoders, encodings = (
         (Decoder(decision.dtype, decision=decision),),

@@ -16,6 +16,7 @@ from fastmetrics.runtime.arrays import Array, on_gpu, rounded_to, to_host, widen
 from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.limits import MAX_LABELS, too_many_labels
 
+MAY_BE_SCORES = "If the numbers are scores, pass them through fm.from_scores, with labels=."
 NAME_THE_SCORES = (
     "Name the classes of the scores, as in fm.from_scores(..., labels=model.classes_)."
 )
@@ -169,7 +170,8 @@ def _check_kinds(columns: Sequence[Column], declared: np.ndarray | None, ignored
         found = " but ".join(f"{argument} holds {kind}" for kind, argument in examples.items())
         if any(column.decision and column.dictionary is None for column in columns):
             raise TypeError(f"{found}. {NAME_THE_SCORES}")
-        raise TypeError(f"{found}; convert them to one type.")
+        advice = f" {MAY_BE_SCORES}" if any(c.values.dtype.kind in "fV" for c in columns) else ""
+        raise TypeError(f"{found}; convert them to one type.{advice}")
 
 
 def with_dictionary(column: Column, named: Sequence[Label]) -> Column:

@@ -156,7 +156,7 @@ def read_partitions(
 def _classes_first(view: ScoreView) -> tuple[Any, Rule]:
     """Return a view's scores as an array that Dask can cut, and the rule for its pieces."""
     scores, rule = view._scores, view._rule
-    array = scores_on_host(scores) if isinstance(scores, Column) else scores
+    array: Any = scores_on_host(scores) if isinstance(scores, Column) else scores
     if rule.class_axis is None:
         return array, rule
     return np.moveaxis(array, rule.class_axis, 0), rule._replace(class_axis=0)

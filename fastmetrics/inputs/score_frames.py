@@ -1,15 +1,23 @@
-"""Read a data frame that has a column of scores for each class."""
+"""Read scores from a data frame with a column for each class, or from a column of lists."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.inputs.column import Column
-from fastmetrics.inputs.containers import frame_columns, is_lazy
+from fastmetrics.inputs.containers import frame_columns, holds_named_columns, is_frame, is_lazy
+from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.inputs.views import LazyScores, read_scores
 from fastmetrics.runtime.hints import Label
+
+
+@cache
+def is_tabular(kind: type) -> bool:
+    """Whether this is a data frame or a column, of pandas, Polars, Arrow or Dask; or a dict."""
+    return holds_named_columns(kind) or hasattr(kind, "loc") or hasattr(kind, "null_count")
 
 
 def read_score_frame(
@@ -18,11 +26,11 @@ def read_score_frame(
     """Return the scores and, if the columns are the classes, their names."""
     if isinstance(frame, Mapping):
         raise TypeError("scores is a dict; for several models, make a dict of from_scores views.")
-    if getattr(frame, "ndim", 2) == 1:  # a Dask series
+    if is_lazy(frame) and frame.ndim == 1:
         return frame, None
-    names = list(
-        getattr(frame, "column_names", None) if hasattr(frame, "num_rows") else frame.columns
-    )
+    if not (is_lazy(frame) or is_frame(frame)):
+        return _read_one_column(frame), None
+    names = list(frame.column_names if hasattr(type(frame), "num_rows") else frame.columns)
     if class_axis is None:
         if len(names) != 1:
             raise ValueError(
@@ -33,6 +41,14 @@ def read_score_frame(
     if class_axis not in (1, -1):
         raise ValueError("The classes of a data frame are its columns, so pass class_axis=1.")
     return frame.to_dask_array() if is_lazy(frame) else _as_one_array(frame), names
+
+
+def _read_one_column(column: Any) -> Column:
+    if not is_nested(np.asarray(column[:1])):  # type: ignore[arg-type]
+        return read_scores(column)
+    rows = np.asarray(column)
+    scores = read_scores(list(rows) if rows.dtype == object else rows)
+    return replace(scores, index=column.index if hasattr(column, "iloc") else None)
 
 
 def _as_one_array(frame: Any) -> Column:

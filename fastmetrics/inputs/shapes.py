@@ -178,7 +178,8 @@ def axis_needed(shape: Shape) -> ValueError:
             "fm.from_scores(y_true, class_axis=-1)."
         )
     return ValueError(
-        f"{message} Where each entry is a class, as in a mask, axis={every_axis(shape)} gives one score."
+        f"{message} Where each entry is a class, as in a mask, axis={every_axis(shape)} gives one "
+        "score."
     )
 
 

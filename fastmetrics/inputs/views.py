@@ -45,6 +45,10 @@ def read_scores(data: object, argument: str = "scores") -> Column:
     return column
 
 
+def shape_of(scores: Column | LazyScores) -> Shape:
+    return (scores.values if isinstance(scores, Column) else scores).shape
+
+
 def scores_on_host(scores: Column) -> np.ndarray:
     with working_on(scores.origin):
         values = to_host(scores.values)
@@ -66,13 +70,21 @@ class ScoreView:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of the labels: that of the scores, without any class axis."""
-        shape = (self._scores.values if isinstance(self._scores, Column) else self._scores).shape
+        shape = shape_of(self._scores)
         return tuple(length for axis, length in enumerate(shape) if axis != self._rule.class_axis)
 
     @property
     def ndim(self) -> int:
         """The number of the labels' axes."""
         return len(self.shape)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The classes that the scores choose among, in the order of their columns or cuts."""
+        axis, cuts, labels = self._rule
+        if labels is not None:
+            return label_array(labels)
+        return np.arange(len(cuts or ()) + 1 if axis is None else shape_of(self._scores)[axis])
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -88,8 +100,7 @@ class ScoreView:
         if not isinstance(self._scores, Column):
             return np.asarray(ScoreView(read_scores(self._scores.compute()), self._rule), dtype)
         with working_on(self._scores.origin):
-            column = decided(self._column("scores"))
-            codes, labels = to_host(column.values), label_array(column.dictionary or [])
+            codes, labels = to_host(decided(self._column("scores")).values), self.labels
         if (codes < 0).any():
             fits_floats = labels.dtype != object and abs(labels.astype(float)).max() < 2**53
             labels = np.append(labels, np.array([np.nan if fits_floats else None]))

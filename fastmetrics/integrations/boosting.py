@@ -6,6 +6,8 @@ from typing import Any, cast
 import numpy as np
 
 from fastmetrics.confusion import confusion_matrix
+from fastmetrics.deciding import from_scores
+from fastmetrics.inputs.views import ScoreView
 from fastmetrics.integrations.outputs import predicted_labels
 from fastmetrics.labels.values import read_labels
 from fastmetrics.metrics.calls import score
@@ -33,11 +35,18 @@ class _BoosterMetric:
             truth, outputs, weights, encoded = second.get_label(), first, second.get_weight(), True
         truth, outputs = np.asarray(truth).reshape(-1), np.asarray(outputs)
         weights = weights if weights is not None and len(weights) else None
+        seen = np.unique(truth)
+        predicted: ArrayLike
         if self.thresholds is not None and outputs.size == truth.size:
-            predicted = self.thresholds.predict(outputs)
+            predicted = from_scores(outputs.reshape(-1), threshold=self.thresholds)
         else:
-            predicted = predicted_labels(outputs, truth, self.labels, encoded)
-        table = confusion_matrix(truth, predicted, sample_weight=weights)
+            predicted = predicted_labels(outputs, seen, self.labels, encoded)
+        labels = None
+        if isinstance(predicted, ScoreView) and not set(seen.tolist()) <= set(
+            predicted.labels.tolist()
+        ):
+            labels = np.union1d(seen, predicted.labels)  # a grade that the cuts never predict
+        table = confusion_matrix(truth, predicted, labels=labels, sample_weight=weights)
         metric = resolve_metric(self.given)
         value = (
             self.given(table) if metric.opaque and callable(self.given) else score(metric, table)

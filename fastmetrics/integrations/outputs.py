@@ -2,14 +2,20 @@
 
 import numpy as np
 
+from fastmetrics.deciding import from_scores
+from fastmetrics.inputs.views import ScoreView
+from fastmetrics.thresholds.cuts import Thresholds
+
+_ABOVE_HALF = np.nextafter(0.5, 1)  # boosters give a probability of 0.5 to the first class
+
 
 def predicted_labels(
-    outputs: np.ndarray, truth: np.ndarray, labels: np.ndarray | None, encoded: bool
-) -> np.ndarray:
-    """``encoded`` says that the booster is sure to number a classifier's classes from 0."""
-    seen = np.unique(truth)
+    outputs: np.ndarray, seen: np.ndarray, labels: np.ndarray | None, encoded: bool
+) -> np.ndarray | ScoreView:
+    """``seen`` are the true labels. If ``encoded``, the booster numbers its classes from 0."""
     if outputs.ndim == 2 and outputs.shape[1] > 1:
-        return _classes(outputs.shape[1], seen, labels, encoded)[outputs.argmax(1)]
+        classes = _classes(outputs.shape[1], seen, labels, encoded)
+        return from_scores(outputs, class_axis=1, labels=classes)
     outputs = outputs.reshape(-1)
     grades = seen if labels is None else labels
     are_whole = bool((outputs == np.rint(outputs)).all())
@@ -17,10 +23,11 @@ def predicted_labels(
     if are_whole and (encoded or not are_probabilities):
         return outputs
     if are_probabilities and not (encoded and seen.size == 1 and seen[0] > 1):
-        return _classes(2, seen, labels, encoded)[(outputs > 0.5).astype(np.intp)]
+        classes = _classes(2, seen, labels, encoded)
+        return from_scores(outputs, threshold=_ABOVE_HALF, labels=classes)
     if labels is not None:
         grades = np.sort(labels)
-        return grades[np.searchsorted((grades[1:] + grades[:-1]) / 2, outputs, "right")]
+        return from_scores(outputs, threshold=Thresholds((grades[1:] + grades[:-1]) / 2, grades))
     # Clipping to a single grade would make every output right.
     return np.rint(outputs.clip(seen[0], seen[-1]) if seen.size > 1 else outputs)
 

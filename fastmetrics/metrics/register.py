@@ -83,6 +83,18 @@ def resolve_metrics(given: MetricLike | SeveralMetrics) -> list[Metric]:
     return metrics
 
 
+def resolve_configured(
+    given: MetricLike | SeveralMetrics, options: Mapping[str, object]
+) -> list[Metric]:
+    """Give each option to the metrics that take it."""
+    metrics = resolve_metrics(given)
+    for option in options:
+        if not any(option in metric.options for metric in metrics):
+            raise TypeError(f"None of {[metric.name for metric in metrics]} takes {option}=.")
+    taken = [{k: v for k, v in options.items() if k in metric.options} for metric in metrics]
+    return [with_options(m, **own) if own else m for m, own in zip(metrics, taken, strict=True)]
+
+
 def with_options(metric: Metric, **options: object) -> Metric:
     """Return a built-in metric with some of its options changed."""
     assert metric.function is not None

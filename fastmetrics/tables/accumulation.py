@@ -123,7 +123,7 @@ class Accumulation:
         for meaning, running in list(self._running.items()):
             if not running.job.encodings[0].closed:
                 self.add_table(running.table())
-                del self._running[meaning]
+                self._in_use.discard(self._running.pop(meaning))
         self._routes.clear()
         self._window = range(low, low + span)
 

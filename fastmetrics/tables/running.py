@@ -95,7 +95,7 @@ class Running:
         bins, piles, _ = self.totals
         with working_on(self.plan.origin):
             if culprit := self.plan.backend.find_culprit(self.totals):
-                raise _late_error(self.plan, culprit)
+                raise late_error(self.plan, culprit)
             if piles:
                 cells, amounts = _merged(piles)
                 return self._labelled(amounts, cells, self.rows)
@@ -120,7 +120,7 @@ def _merged(piles: list[tuple[Array, Array | None]]) -> tuple[Array, Array]:
     return merge_equal(*without_dropped(cells, np.concatenate(amounts)))
 
 
-def _late_error(plan: Plan, culprit: Culprit) -> ValueError:
+def late_error(plan: Plan, culprit: Culprit) -> ValueError:
     argument, key = culprit
     if argument == "sample_weight":
         error = bad_weight("a bad value")

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics.backends.cuda.jobs import DeviceJob
 from tests.support import skewed
 
 # What each costs the host of an H100, in microseconds. A call is one of the package's functions.
@@ -158,3 +159,44 @@ def test_chunks_are_sized_by_free_memory_and_change_nothing(cupy, emulated, monk
         found.append((emulated.KERNELS.count("draw_totals"), interval.distribution.get()))
     assert found[0][0] == 1 < found[1][0]
     assert np.array_equal(found[0][1], found[1][1])
+
+
+@pytest.mark.parametrize(
+    ("shape", "class_axis"),
+    [((256,), None), ((256, 2), 1), ((256, 1000), 1), ((40, 19, 8, 8), 1), ((40, 8, 19), 2)],
+)
+@pytest.mark.parametrize("models", [0, 3])
+def test_an_update_is_one_launch_and_nothing_else(cupy, emulated, shape, class_axis, models):
+    rng, total = np.random.default_rng(0), fm.Accumulator(range(1000), ignore=-1)
+    truth = cupy.asarray(rng.integers(0, 2, np.delete(shape, class_axis or [])))
+    outputs = [cupy.asarray(rng.integers(0, 9, shape).astype("f2")) for _ in range(models or 1)]
+
+    def update():
+        own = [
+            x if class_axis is None else fm.from_scores(x, class_axis=class_axis) for x in outputs
+        ]
+        total.update(truth, dict(enumerate(own)) if models else own[0])
+
+    assert costs_of(emulated, update)["waits"] == 0
+    costs = costs_of(emulated, update)
+    assert costs - Counter(calls=costs["calls"]) == {"launches": 1}
+    assert "Mixed" not in emulated.KERNELS[-1]
+    if shape == (256,) and not models:  # torchmetrics takes 100 microseconds
+        assert PRICES["launches"] + PRICES["calls"] * costs["calls"] <= 100 / 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "lanes"), [((8, 19, 4096), 1), ((4096, 10), 1), ((256, 1000), 4)]
+)
+def test_scores_take_one_pass_of_a_typed_kernel(cupy, emulated, monkeypatch, shape, lanes):
+    scores = np.random.default_rng(0).normal(size=shape).astype("f2")
+    truth, view = cupy.asarray(scores.argmax(1)), fm.from_scores(cupy.asarray(scores), class_axis=1)
+    call = partial(fm.cohen_kappa, truth, view, axis=tuple(range(truth.ndim)))
+    assert float(call()) == 1
+    readings, reading = [], DeviceJob.reading
+    monkeypatch.setattr(
+        DeviceJob, "reading", lambda *own: readings.append(reading(*own)) or readings[-1]
+    )
+    costs = costs_of(emulated, call)
+    assert not costs - Counter(SMALL_CALL | {"calls": 100, "bytes to host": 24_100}), costs
+    assert readings == [("Columns<Absent, i64, Highest<Half>, Absent, false>", lanes)]

@@ -40,6 +40,16 @@ def test_tensors_of_any_dtype_and_layout(tensors, dtype):
     assert fm.confusion_matrix([], tensors.put(held[:0, 0])).shape[:-2] == ()
 
 
+@pytest.mark.parametrize("shape", [(300, 3), (300, 101), (4, 19, 160)])
+def test_bfloat16_scores_are_read_in_place(tensors, shape):
+    scores = tensors.torch.randn(shape).bfloat16()
+    guess, view = scores.argmax(1), fm.from_scores(tensors.put(scores), class_axis=1)
+    assert view._scores.values.itemsize == 2
+    assert np.array_equal(view, guess)
+    cm = np.asarray(fm.confusion_matrix(tensors.put(guess), view, axis=tuple(range(guess.ndim))))
+    assert cm.trace() == guess.numel()
+
+
 def test_a_tensor_with_its_negative_bit_set(tensors):
     values = tensors.put(tensors.torch.tensor([1 + 1j, 1 + 2j])).conj().imag
     assert values.is_neg()
@@ -89,6 +99,9 @@ def test_all_work_goes_on_pytorchs_stream(emulated, tensors, monkeypatch, handle
     fm.asymptotic_interval(truth, models, metric="accuracy", sample_weight=scores)
     fm.tune_thresholds(truth > 0, scores, metric="f1").predict(scores)
     fm.confusion_matrix_at_thresholds(truth > 0, scores)
+    logits, total = scores.view(-1, 4), fm.Accumulator()
+    total.update(truth[:5000] % 4, fm.from_scores(logits, class_axis=1))
+    np.asarray(fm.from_scores(logits, threshold=0.5)), total.reset()
     assert {expected} == emulated.STREAMS
 
 
@@ -195,6 +208,29 @@ def test_a_result_that_is_read_on_a_side_stream_and_dropped(real, made_there):
         others = [real.zeros(2**20, np.int64) for _ in range(4)], thresholds.predict(-scores)
         torch.cuda.synchronize()
         assert (total.item(), others[1].sum().item()) == (2**20, 0)
+
+
+def test_updates_in_a_cuda_graph(real):
+    import torch
+
+    masks = torch.randint(19, (32, 16, 16), device="cuda")
+    logits = torch.randn(32, 19, 16, 16, device="cuda", dtype=torch.float16)
+    total, graph, wanted = fm.Accumulator(ignore=255), torch.cuda.CUDAGraph(), 0
+    total.update(masks, fm.from_scores(logits, class_axis=1))
+    with torch.cuda.graph(graph):
+        total.update(masks, fm.from_scores(logits, class_axis=1))
+    total.reset()
+    for _ in range(3):
+        logits.normal_()
+        graph.replay()
+        wanted += fm.confusion_matrix(masks, logits.argmax(1), axis=(0, 1, 2))
+    assert total.compute() == wanted
+
+
+def test_a_first_update_cannot_be_captured(emulated, cupy, monkeypatch):
+    monkeypatch.setattr(emulated.STATE, "capturing", True)
+    with pytest.raises(RuntimeError, match="before the capture"):
+        fm.Accumulator(range(2)).update(cupy.arange(2), cupy.arange(2))
 
 
 def test_cupys_per_thread_default_stream(real):

@@ -13,7 +13,12 @@ from tests.gpu.emulator import compiler
 from tests.support import ROOT, need
 
 pytestmark = pytest.mark.toolchain
-CONTRACT = ["tests/test_backends.py", "tests/gpu/test_parity.py"]
+CONTRACT = [
+    "tests/test_backends.py",
+    "tests/gpu/test_parity.py",
+    *(f"tests/test_from_scores.py::test_{name}" for name in ("odd_floats", "views_of_scores")),
+    "tests/test_accumulator.py::test_masks_and_their_logits",
+]
 # Each pair of dtypes is a kernel of its own, and one row of the pairs holds every dtype.
 SELECTED = "not (cpu or million or load_nothing or every_pair) or (every_pair and cuda and i2)"
 

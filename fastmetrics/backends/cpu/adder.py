@@ -23,10 +23,8 @@ class CpuAdder:
         self._decoders, self._encodings, self._pointed_into = job_tables(job)
         self._encode, self._scatter = encoding_kernel(), _scattering_kernel(job.weighted)
         room = min(2 * job.tables * job.samples, _FEW_ROWS, _FEW_SCORES // job.scores_per_row)
-        self._cells, self._amounts = np.empty(room, np.int64), np.ones(room, np.int64)
-        self._weights = np.empty(room * job.weighted)
-        if job.weighted:
-            self._amounts = self._weights
+        self._cells, self._weights = np.empty(room, np.int64), np.empty(room * job.weighted)
+        self._amounts: np.ndarray = self._weights if job.weighted else np.ones(room, np.int64)
 
     def add(self, runs: np.ndarray, length: int, totals: Totals) -> bool:
         rows, cells, amounts = len(runs) * length, self._cells, self._amounts

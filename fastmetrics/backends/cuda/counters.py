@@ -106,7 +106,7 @@ class BinCounter(_Counter):
     def add(self, runs: np.ndarray, length: int, totals: Totals) -> bool:
         self._launch(
             self._name, runs, length, self.job.tables, self._shared_bytes, self._caching,
-            totals.report.data.ptr, totals.bins.data.ptr, 0, 0,
+            address(totals.report), address(totals.bins), 0, 0,
         )  # fmt: skip
         return True
 
