@@ -13,7 +13,7 @@ from fastmetrics.inputs.containers import is_lazy
 from fastmetrics.inputs.score_frames import is_tabular, read_score_frame
 from fastmetrics.inputs.views import LazyScores, Rule, ScoreView, read_scores, shape_of
 from fastmetrics.labels.values import as_typed, read_labels
-from fastmetrics.runtime.arrays import rounded_to
+from fastmetrics.runtime.arrays import Shape, rounded_to
 from fastmetrics.runtime.hints import ArrayLike, Label
 from fastmetrics.runtime.limits import MAX_LABELS
 from fastmetrics.thresholds.cuts import Thresholds
@@ -70,7 +70,10 @@ def from_scores(
     else:
         held = cast(LazyScores, scores) if is_lazy(scores) else read_scores(scores)
     if class_axis is not None:
-        return ScoreView(held, _by_highest(held, class_axis, labels))
+        rule, classes = _by_highest(shape_of(held), index(class_axis))
+        return ScoreView(
+            held, rule if labels is None else rule._replace(labels=_names(labels, classes))
+        )
     if isinstance(threshold, Thresholds):
         cuts = tuple(threshold.cuts.tolist())
         labels = threshold.labels if labels is None else labels
@@ -80,15 +83,16 @@ def from_scores(
     return ScoreView(held, Rule(None, cuts, _names(labels, len(cuts) + 1)))
 
 
-def _by_highest(scores: Column | LazyScores, class_axis: int, labels: ArrayLike | None) -> Rule:
-    shape = shape_of(scores)
-    axis = normalize_axis_index(index(class_axis), len(shape), "class_axis")
+@lru_cache(256)
+def _by_highest(shape: Shape, class_axis: int) -> tuple[Rule, int]:
+    """Also return the number of classes."""
+    axis = normalize_axis_index(class_axis, len(shape), "class_axis")
     if not 2 <= shape[axis] <= MAX_LABELS:
         raise ValueError(
             f"scores has shape {shape}, but class_axis={class_axis} must hold from 2 to "
             f"{MAX_LABELS:,} classes. One score a row needs threshold= instead."
         )
-    return Rule(axis, None, None if labels is None else _names(labels, shape[axis]))
+    return Rule(axis, None, None), shape[axis]
 
 
 def _names(labels: ArrayLike | None, classes: int) -> list[Label] | None:

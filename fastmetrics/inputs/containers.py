@@ -36,7 +36,8 @@ def read_unwidened(data: object, argument: str) -> Column:
 
 
 def is_lazy(data: object) -> bool:
-    return hasattr(type(data), "to_delayed")
+    kind: type = type(data)
+    return _reader(kind) is _refuse_lazy
 
 
 def _refuse_lazy(data: object, argument: str) -> Column:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache
 from math import ceil, prod
+from types import EllipsisType
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,6 +12,14 @@ from fastmetrics.backends import backend_of
 from fastmetrics.backends.protocol import ADDRESS, Backend, Decision, Decoder, Encoding, Job
 from fastmetrics.inputs.column import Column
 from fastmetrics.runtime.arrays import Array, address
+
+
+@lru_cache(256)
+def highest_along(
+    dtype: np.dtype, classes: int, axis: int
+) -> tuple[Decision, tuple[slice | int | EllipsisType, ...]]:
+    """Also return the index that picks each row's first score."""
+    return Decision(dtype, classes), (*[slice(None)] * axis, 0, ...)
 
 
 @lru_cache(256)

@@ -83,6 +83,7 @@ class Plan:
     counters: Memo[Counter] = field(default_factory=Memo)
     widened: Memo[Widened] = field(default_factory=Memo)
     namings: Memo[Naming] = field(default_factory=Memo)
+    gpu: int | None = field(init=False)
     # The shape of each prediction's first run, and a quick way to fill it in.
     first_runs_shape: Shape = field(init=False)
     pack_fields: Callable[..., bytes] = field(init=False)
@@ -91,10 +92,7 @@ class Plan:
         entries, predictions = len(self.run_columns), len(self.predictions)
         self.first_runs_shape = predictions, entries // predictions, FIELDS
         self.pack_fields = Struct(f"{entries * FIELDS}q").pack
-
-    @property
-    def gpu(self) -> int | None:
-        return None if self.origin is None else self.origin.gpu
+        self.gpu = None if self.origin is None else self.origin.gpu
 
 
 _PLANS: Memo[Plan] = Memo()
@@ -108,8 +106,8 @@ def plan_for(columns: list[Column], labels: object, ignore: object, omit: bool) 
         None if labels is None else _as_key(labels),
     ]
     for column in columns:
-        formats += column.argument, column.values.dtype, column.boolean, column.origin
-        formats.append(column.decision)
+        stored = column.decision or column.values.dtype
+        formats += column.argument, stored, column.boolean, column.origin
         if column.dictionary is not None:
             orders = tuple(map(_as_key, column.orders))
             formats += _as_key(column.dictionary), column.has_null_codes, orders

@@ -176,7 +176,7 @@ def read_rows(
         raise TypeError(f"{argument} takes numbers, but fm.from_scores makes labels of them.")
     truth = _read_classes(y_true, "y_true")
     if axis is ...:
-        axis = every_axis(truth.values.shape)
+        axis = None if truth.values.ndim == 1 else every_axis(truth.values.shape)
     if y_pred is None:
         predictions, models, one_by_one = [replace(truth)], None, False
     else:
@@ -201,7 +201,7 @@ def read_rows(
         check_not_one_hot(truth, predictions, models, axis)
 
     plan = plan_for(columns, labels, ignore, nan_policy == "omit")
-    if plan.origin is not None and plan.origin.gpu is not None:
+    if plan.gpu is not None:
         _gather_on_gpu(columns, plan)
     batch, sample_shape = align(columns, plan.predictions, axis)
     run_shape = batch + sample_shape[:-1]

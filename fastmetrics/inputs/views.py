@@ -5,10 +5,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastmetrics.backends.protocol import Decision
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import LazyInput, read_unwidened
-from fastmetrics.inputs.decisions import cut_at, decided
+from fastmetrics.inputs.decisions import cut_at, decided, highest_along
 from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.scores import as_scores
 from fastmetrics.labels.values import label_array
@@ -117,8 +116,9 @@ class ScoreView:
         if axis is None:
             decision = cut_at(dtype, cuts)
         else:
-            decision, class_stride = Decision(dtype, values.shape[axis]), values.strides[axis]
-            values = values[(slice(None),) * axis + (0, ...)]
-        column = Column(values, argument, labels, origin=scores.origin, index=scores.index)
+            decision, first_class = highest_along(dtype, values.shape[axis], axis)
+            values, class_stride = values[first_class], values.strides[axis]
+        column = Column(values, argument, labels)
+        column.origin, column.index = scores.origin, scores.index
         column.decision, column.class_stride = decision, class_stride
         return column

@@ -51,18 +51,18 @@ class Accumulation:
         samples, models = prod(rows.sample_shape), rows.models
         key = rows.plan, samples.bit_length(), None if models is None else tuple(models.tolist())
         route = self._routes.get(key) or self._new_route(key, rows)
-        if route is None or not self._add_in_place(route, rows):
+        if route is None or not self._add_in_place(route, rows, samples):
             table = count_table(rows)  # this raises for a value that is at fault
             self.add_table(table)
             if not rows.groupings and rows.plan.gpu is None:
                 self._widen(table)
 
-    def _add_in_place(self, route: _Route, rows: Rows) -> bool:
+    def _add_in_place(self, route: _Route, rows: Rows, samples: int) -> bool:
         adder, running = route
         joined = None if running in self._in_use else self._sum_with(running.empty_table())
         if not adder.add(rows.runs(), rows.sample_shape[-1], running.totals):
             return False
-        running.rows += prod(rows.sample_shape)
+        running.rows += samples
         if joined is not None:
             self._counted, self._form = joined, (running.models is not None, False)
             self._in_use.add(running)

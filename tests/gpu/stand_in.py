@@ -231,7 +231,10 @@ class ndarray(NDArrayOperatorsMixin):
         plain = key if isinstance(key, tuple) else (key,)
         if any(isinstance(part, ndarray) for part in plain):
             _note("operations")
-        return _outward(_inward(self)[_inward(key)])
+            return _outward(_inward(self)[_inward(key)])
+        view = _outward(self._array[_inward(key)])  # which needs no device to be current
+        view.device = self.device
+        return view
 
     def __setitem__(self, key, value):
         _note("operations")
