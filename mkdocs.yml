@@ -6,7 +6,7 @@ nav:
   - index.md
   - tutorial.md
   - Guide: [metrics.md, inputs.md, tables.md, intervals.md, comparing.md, thresholds.md, results.md]
-  - Scale: [ecosystem.md, distributed.md, gpu.md, speed.md, limits.md]
+  - Scale: [training.md, ecosystem.md, distributed.md, gpu.md, speed.md, limits.md]
   - reference.md
   - architecture.md
   - changelog.md

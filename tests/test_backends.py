@@ -131,7 +131,7 @@ def test_missing_and_fractional_values(backend, dtype):
     with pytest.raises(ValueError, match="missing value in row"):
         fm.accuracy(backend.put(truth), backend.put(guess))
     check(backend, truth / 2, guess / 2, nan_policy="omit", labels=[0, 0.5, 1, 1.5])
-    with pytest.raises(ValueError, match="argmax"):
+    with pytest.raises(ValueError, match="from_scores"):
         fm.accuracy(backend.put(truth), backend.put(guess / 2), nan_policy="omit")
 
 

@@ -230,7 +230,7 @@ def test_no_temporary_grows_with_the_rows(dtype, monkeypatch):
         ("fm.accuracy(rows, labels)", "row ids"),
         ("fm.confusion_matrix(rows * 7919, labels)", "row ids"),
         ("fm.accuracy(labels, np.broadcast_to(labels[:, None], (rows.size, 50)))", "Transpose"),
-        ("fm.accuracy(labels, rows / rows.size)", "argmax"),
+        ("fm.accuracy(labels, rows / rows.size)", "from_scores"),
         ("fm.bootstrap(labels, labels, metric='f1', n_resamples=10**10)", "limit"),
         ("fm.accuracy(fm.confusion_matrix(labels, labels, by=rows % 10**6)).shape", "(1000000,)"),
         ("fm.bootstrap(labels, labels, metric='f1', by=rows % 10**6)", "limit"),

@@ -18,7 +18,7 @@ class LazyInput(TypeError):
 
 def read_column(data: Any, argument: str) -> Column:
     kind: type = type(data)
-    return _reader(kind)(data, argument)
+    return reader_for(kind)(data, argument)
 
 
 def read_whole(data: Any, argument: str) -> Column:
@@ -29,7 +29,7 @@ def read_whole(data: Any, argument: str) -> Column:
 def read_unwidened(data: object, argument: str) -> Column:
     """Read numbers that only kernels will see, so that bfloat16 needs no copy on a GPU."""
     kind: type = type(data)
-    reader = _reader(kind)
+    reader = reader_for(kind)
     if reader is read_torch or reader is read_cupy or reader is read_jax:
         return reader(data, argument, False)
     return reader(data, argument)
@@ -37,7 +37,7 @@ def read_unwidened(data: object, argument: str) -> Column:
 
 def is_lazy(data: object) -> bool:
     kind: type = type(data)
-    return _reader(kind) is _refuse_lazy
+    return reader_for(kind) is _refuse_lazy
 
 
 def _refuse_lazy(data: object, argument: str) -> Column:
@@ -83,7 +83,7 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 
 @cache
-def _reader(kind: Any) -> Callable[[Any, str], Column]:
+def reader_for(kind: Any) -> Callable[[Any, str], Column]:
     if hasattr(kind, "to_delayed"):
         return _refuse_lazy
     if hasattr(kind, "as_cpu_object"):

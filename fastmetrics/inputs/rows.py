@@ -1,7 +1,8 @@
 """The arguments of one call, checked and lined up as columns of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from math import prod
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from fastmetrics.inputs.containers import (
     holds_named_columns,
     is_lazy,
     read_column,
+    reader_for,
 )
 from fastmetrics.inputs.decisions import decided, move_column
 from fastmetrics.inputs.keys import as_numbers
@@ -174,7 +176,7 @@ def read_rows(
     if type(y_score) is ScoreView or type(sample_weight) is ScoreView:
         argument = "y_score" if type(y_score) is ScoreView else "sample_weight"
         raise TypeError(f"{argument} takes numbers, but fm.from_scores makes labels of them.")
-    truth = _read_classes(y_true, "y_true")
+    truth = _class_reader(type(y_true))(y_true, "y_true")
     if axis is ...:
         axis = None if truth.values.ndim == 1 else every_axis(truth.values.shape)
     if y_pred is None:
@@ -223,8 +225,10 @@ def _gather_on_gpu(columns: list[Column], plan: Plan) -> None:
         column.origin = plan.origin
 
 
-def _read_classes(data: object, argument: str) -> Column:
-    return data._column(argument) if type(data) is ScoreView else read_column(data, argument)
+@cache
+def _class_reader(kind: type) -> Callable[[object, str], Column]:
+    """Only the truth and the predictions are decided as they are counted."""
+    return ScoreView._column if kind is ScoreView else reader_for(kind)  # type: ignore[return-value]
 
 
 def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
@@ -236,12 +240,20 @@ def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray |
         names = label_array([canonical(name) for name, _ in named])
         if len(set(names.tolist())) < len(named):
             raise ValueError(f"y_pred's models need distinct names, not {names.tolist()}.")
-        return [_read_classes(data, f"y_pred[{name!r}]") for name, data in named], names, True
+        return (
+            [_class_reader(type(data))(data, f"y_pred[{name!r}]") for name, data in named],
+            names,
+            True,
+        )
     if isinstance(y_pred, (list, tuple)) and (
         lists_models(y_pred) or _is_list_of_columns(y_pred, truth.values.shape)
     ):
-        return [_read_classes(data, f"y_pred[{m}]") for m, data in enumerate(y_pred)], None, True
-    return [_read_classes(y_pred, "y_pred")], None, False
+        return (
+            [_class_reader(type(data))(data, f"y_pred[{m}]") for m, data in enumerate(y_pred)],
+            None,
+            True,
+        )
+    return [_class_reader(type(y_pred))(y_pred, "y_pred")], None, False
 
 
 def lists_models(y_pred: Sequence[object]) -> bool:

@@ -27,7 +27,7 @@ struct Columns {
   // A thread loads this many adjacent rows: 16 bytes of each label, unless registers would run out.
   static constexpr int PACK = smaller(smaller(16 / NARROWEST, (CROWDED ? 16 : 32) / WIDEST), DECIDED ? (CROWDED ? 4 : 8) : 16);
   // Where rows cannot be loaded in packs, it has this many single loads in flight.
-  static constexpr int SINGLES = CROWDED ? 2 : DECIDED ? 4 : WIDEST > 2 ? 2 : 8;
+  static constexpr int SINGLES = CROWDED || WIDEST > (DECIDED ? 4 : 2) ? 2 : DECIDED ? 4 : 8;
 };
 
 template <class T> INLINE Source source_of(const Job& job, const Rows& rows, u32 run, int position) {

@@ -70,7 +70,7 @@ INLINE Pack<T, ROWS> load_values(i64 address, i64 stride, i64 row, i64 step) {
 
 template <int ROWS, bool ADJACENT, class Score>
 INLINE Pack<Highest<Score>, ROWS> decide(Highest<Score>, const Source& source, i64 row, i64 step) {
-  constexpr int IN_FLIGHT = ADJACENT && sizeof(Score) * ROWS <= 8 ? 4 : 2;  // planes
+  constexpr int IN_FLIGHT = (ADJACENT ? sizeof(Score) * ROWS <= 8 : ROWS <= 2) ? 4 : 2;  // planes
   Leader<Score> leaders[ROWS];
   i64 plane = source.address;
 #pragma unroll IN_FLIGHT
