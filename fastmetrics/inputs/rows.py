@@ -40,6 +40,7 @@ from fastmetrics.runtime.arrays import (
 )
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 
+type Reader = Callable[[object, str], Column]
 _INT64 = np.dtype(np.int64)
 
 
@@ -225,10 +226,12 @@ def _gather_on_gpu(columns: list[Column], plan: Plan) -> None:
         column.origin = plan.origin
 
 
-@cache
-def _class_reader(kind: type) -> Callable[[object, str], Column]:
+def _find_class_reader(kind: type) -> Reader:
     """Only the truth and the predictions are decided as they are counted."""
     return ScoreView._column if kind is ScoreView else reader_for(kind)  # type: ignore[return-value]
+
+
+_class_reader: Callable[[type], Reader] = cache(_find_class_reader)
 
 
 def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
