@@ -355,6 +355,9 @@ def test_a_truth_that_has_no_score(backend):
         fm.accuracy(backend.put(np.array([1, 2, 3])), view)
     with pytest.raises(TypeError, match=r"labels=model.classes_"):
         fm.accuracy(["a", "b", "c"], view)
+    named = fm.from_scores(need("pandas").DataFrame({"p_0": [1], "p_1": [0]}), class_axis=1)
+    with pytest.raises(TypeError, match=r"labels=model.classes_"):
+        fm.accuracy([0], named)
     with pytest.raises(TypeError, match="y_score takes numbers"):
         fm.tune_thresholds([0, 1, 1], view, metric="f1")
 

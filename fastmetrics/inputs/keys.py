@@ -168,7 +168,7 @@ def _check_kinds(columns: Sequence[Column], declared: np.ndarray | None, ignored
         examples["text"] = f"ignore={ignored!r}"
     if len(examples) > 1:
         found = " but ".join(f"{argument} holds {kind}" for kind, argument in examples.items())
-        if any(column.decision and column.dictionary is None for column in columns):
+        if any(column.decision for column in columns):
             raise TypeError(f"{found}. {NAME_THE_SCORES}")
         advice = f" {MAY_BE_SCORES}" if any(c.values.dtype.kind in "fV" for c in columns) else ""
         raise TypeError(f"{found}; convert them to one type.{advice}")

@@ -80,6 +80,8 @@ class Plan:
     omit: bool
     origin: Origin | None
     backend: Backend
+    # Some library may reuse a column's memory without regard to the stream that kernels run on.
+    borrows: bool
     counters: Memo[Counter] = field(default_factory=Memo)
     widened: Memo[Widened] = field(default_factory=Memo)
     namings: Memo[Naming] = field(default_factory=Memo)
@@ -166,10 +168,12 @@ def _new_plan(
         orders = (declaration.labels,)
     origin = common_origin(column.origin for column in columns)
     backend = backend_on(None if origin is None else origin.gpu)
+    on_gpu = {c.origin.library for c in columns if c.origin and c.origin.gpu is not None}
+    borrows = len(on_gpu) > 1 or "jax" in on_gpu
     spaces = [space for _, space in unified]
     plan = Plan(
         arguments, truth, predictions, spaces, tuple(decoders), run_columns, declaration, orders,
-        bool(ordered), ignored, omit, origin, backend,
+        bool(ordered), ignored, omit, origin, backend, borrows,
     )  # fmt: skip
     size = sum(len(column.dictionary or ()) + 1 for column in columns)
     size += sum(order.size // (1 if order.dtype == object else 8) for order in orders)

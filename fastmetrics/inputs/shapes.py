@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.origin import working_on
-from fastmetrics.runtime.arrays import Array, Shape
+from fastmetrics.runtime.arrays import Array, Shape, address
 from fastmetrics.runtime.hints import Axis
 
 SCORES_ADVICE = "If it holds a score for each class, pass fm.from_scores(y_pred, class_axis=...)."
@@ -51,7 +51,10 @@ def align(columns: Sequence[Column], predictions: range, axis: Axis) -> tuple[Sh
     if recipe.steps:
         with working_on(columns[0].origin):  # a step may copy
             for position, step in recipe.steps:
-                columns[position].values = step(columns[position].values)
+                column, before = columns[position], columns[position].values
+                column.values = step(before)
+                if column.decision and before.size and address(column.values) != address(before):
+                    raise RuntimeError("The scores could not be viewed in place; pass a copy.")
     return recipe.batch, recipe.sample_shape
 
 

@@ -66,6 +66,8 @@ class Accumulation:
         if joined is not None:
             self._counted, self._form = joined, (running.models is not None, False)
             self._in_use.add(running)
+        if rows.plan.borrows:
+            running.hold_until_read(rows)
         if running.totals.piles:
             running.merge_if_due()
         return True

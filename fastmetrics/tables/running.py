@@ -1,6 +1,8 @@
 """A running total: counts by code, which batches are added to where they are."""
 
+from collections import deque
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from fastmetrics.tables.encodings import make_job
 from fastmetrics.tables.from_rows import label_counts
 from fastmetrics.tables.search import bad_weight, undeclared
 from fastmetrics.tables.table import Table
+
+if TYPE_CHECKING:
+    from cupy.cuda import Event
 
 _MOST_BINS = 1 << 25
 # Piled cells are merged once they outnumber those merged before, and this. A GPU must then wait.
@@ -70,6 +75,13 @@ class Running:
     # A CUDA graph replays an adder's launch long after the update, and reads its memory then.
     captured: list[Adder] = field(default_factory=list)
     _merged_rows: int = 0
+    _borrowed: deque[tuple["Event", Rows]] = field(default_factory=deque)
+
+    def hold_until_read(self, rows: Rows) -> None:
+        """Keep a batch's arrays alive until the GPU has passed the work that is queued now."""
+        while self._borrowed and self._borrowed[0][0].done:
+            self._borrowed.popleft()
+        self._borrowed.append((cupy().cuda.get_current_stream().record(), rows))
 
     def merge_if_due(self) -> None:
         piles = self.totals.piles

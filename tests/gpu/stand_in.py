@@ -102,11 +102,22 @@ class Stream:
     def __exit__(self, *error):
         STATE.streams.pop()
 
+    def record(self):
+        STATE.outboxes.append(event := _Event())
+        return event
+
     def is_capturing(self):
         return STATE.capturing
 
     def synchronize(self):
         _wait()
+
+
+class _Event:
+    done = False
+
+    def arrive(self):
+        self.done = True
 
 
 class _Outbox(bytearray):

@@ -1,6 +1,7 @@
 """Other libraries' GPU arrays are read as what they are, in order with the caller's stream."""
 
 import sys
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -112,6 +113,17 @@ def test_another_librarys_stream_is_waited_for(emulated, cupy, tensors):
     emulated.STREAMS.clear()
     fm.confusion_matrix(truth, tensors.put(tensors.torch.arange(5)))
     assert {0, 77} == emulated.STREAMS
+
+
+def test_an_update_keeps_another_librarys_array_until_it_is_read(emulated, cupy, tensors):
+    total, guess = fm.Accumulator(range(5)), tensors.put(tensors.torch.arange(5))
+    with cupy.cuda.Device(1):
+        truths = [cupy.arange(5), cupy.arange(5)]
+    first = weakref.ref(truths[0])
+    total.update(truths.pop(0), guess)
+    assert first() is not None
+    total.update(truths.pop(0), guess)
+    assert first() is None
 
 
 def test_subnormal_floats_stay_apart(cupy):
