@@ -5,12 +5,14 @@ from fastmetrics.confusion import ConfusionMatrix, confusion_matrix
 from fastmetrics.deciding import from_scores
 from fastmetrics.inference.asymptotic import asymptotic_interval
 from fastmetrics.inference.bootstrapping import bootstrap
-from fastmetrics.inference.comparison import compare
+from fastmetrics.inference.comparison import compare, compare_groups
 from fastmetrics.inference.interval import Interval
-from fastmetrics.inference.leaderboard import Leaderboard
+from fastmetrics.inference.leaderboard import Leaderboard, Standing
+from fastmetrics.inference.several import Intervals, Leaderboards
 from fastmetrics.inputs.views import ScoreView
 from fastmetrics.metrics.agreement import cohen_kappa, quadratic_weighted_kappa, scott_pi
 from fastmetrics.metrics.correlation import informedness, markedness, matthews_corrcoef
+from fastmetrics.metrics.custom import make_metric
 from fastmetrics.metrics.rates import (
     accuracy,
     balanced_accuracy,
@@ -31,9 +33,12 @@ __all__ = [
     "Accumulator",
     "ConfusionMatrix",
     "Interval",
+    "Intervals",
     "Leaderboard",
+    "Leaderboards",
     "Report",
     "ScoreView",
+    "Standing",
     "Thresholds",
     "UndefinedMetricWarning",
     "accuracy",
@@ -42,6 +47,7 @@ __all__ = [
     "bootstrap",
     "cohen_kappa",
     "compare",
+    "compare_groups",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
     "f1",
@@ -49,6 +55,7 @@ __all__ = [
     "informedness",
     "interpret_kappa",
     "jaccard",
+    "make_metric",
     "markedness",
     "matthews_corrcoef",
     "negative_predictive_value",

@@ -29,9 +29,9 @@ from fastmetrics.inputs.sources import Source, reduced
 from fastmetrics.runtime.arrays import Array, read_only
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, BatchIndex, CountArray, Label, NanPolicy
-from fastmetrics.tables.adding import Sum, add, add_all
+from fastmetrics.tables.adding import Sum, add, add_all, pooled
 from fastmetrics.tables.dicts import table_from_dict, table_to_dict
-from fastmetrics.tables.from_counts import read_table
+from fastmetrics.tables.from_counts import read_cells, read_table
 from fastmetrics.tables.from_rows import count_partition, count_table
 from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.picking import pick
@@ -68,6 +68,35 @@ class ConfusionMatrix(Displayed):
 
     def __init__(self, counts: ArrayLike, labels: ArrayLike | None = None) -> None:
         self._held: Table | Sum = read_table(counts, labels)
+
+    @staticmethod
+    def from_cells(
+        true: ArrayLike,
+        predicted: ArrayLike,
+        count: ArrayLike,
+        *,
+        labels: ArrayLike | None = None,
+        by: ArrayLike | None = None,
+    ) -> "ConfusionMatrix":
+        """Build a table from the result of a ``GROUP BY``: ``counts[true, predicted] += count``.
+
+        Parameters
+        ----------
+        true, predicted : array-like of shape (N,)
+            The two classes of each cell. A cell may be listed more than once.
+        count : array-like of shape (N,)
+            The whole number of rows in each.
+        labels : sequence, optional
+            The classes, in order.
+        by : array-like of shape (N,), or a data frame or dict of such, optional
+            Each cell's group.
+
+        Examples
+        --------
+        >>> fm.ConfusionMatrix.from_cells(["a", "a", "b"], ["a", "b", "b"], [90, 10, 50]).n
+        150
+        """
+        return wrap(read_cells(true, predicted, count, labels, by))
 
     @property
     def _table(self) -> Table:
@@ -149,6 +178,21 @@ class ConfusionMatrix(Displayed):
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     __radd__ = __add__
+
+    def sum(self, axis: Axis = None) -> "ConfusionMatrix":
+        """Pool the tables along batch axes: ``counts.sum(axis)``, with the names of the rest.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            Counted among the batch axes alone, so -1 is that of any groups. By default, all.
+
+        Examples
+        --------
+        >>> fm.confusion_matrix([0, 1, 1], [0, 1, 0], by=["x", "x", "y"]).sum(-1).counts.tolist()
+        [[1, 0], [1, 1]]
+        """
+        return wrap(pooled(self._table, axis))
 
     def __getitem__(self, key: BatchIndex | tuple[BatchIndex, ...]) -> "ConfusionMatrix":
         return wrap(pick(self._table, key))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastmetrics.display.sheets import label_text
+from fastmetrics.display.names import distinct_texts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _LITERAL = {"parse_math": False, "usetex": False}
 _INK, _MUTED, _ACCENT = "#1f5fa8", "#9aa3ad", "#c4491f"
 _PIXELS = 200
+_ROW_INCHES, _LEAST_ROW_INCHES = 0.21, 0.14  # for a row of a forest plot, and for its name
+_MOST_NAMED = 250
 
 
 def _axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
@@ -57,7 +59,7 @@ def heat_map(
     legend = "count" if normalize is None else meaning.get(normalize, "share of all rows")
     ax.figure.colorbar(drawn, ax=ax, label=legend + (f" ({merge} classes a square)" * (merge > 1)))
     ticks = range(0, size, 1 if size <= 30 else -(-size // 10))
-    names = [label_text(labels.item(tick)) for tick in ticks]
+    names = distinct_texts(map(labels.item, ticks))
     slanted = max(map(len, names)) * len(names) > 40
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     ax.set_xticks(ticks, names, **_LITERAL, **slant)
@@ -102,25 +104,37 @@ def forest(
     high: np.ndarray,
     title: str,
     in_running: np.ndarray | None = None,
+    corrected: np.ndarray | None = None,
 ) -> "Axes":
-    """Draw one interval a row, from the top down. Long lists name only some of the rows."""
-    count = len(names)
-    ax = _axes(ax, (6.4, min(1.4 + 0.22 * count, 8.5)))
-    rows, crowded = np.arange(count), count > 40
+    """Draw one interval a row, from the top down. Of rows that are too close, some are named."""
+    count, longest = len(names), max(map(len, names), default=0)
+    ax = _axes(ax, (5.2 + 0.085 * max(longest, 14), 1.4 + _ROW_INCHES * min(count, _MOST_NAMED)))
+    inches = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
+    rows, step = np.arange(count), max(int(np.ceil(count * _LEAST_ROW_INCHES / inches)), 1)
+    width = 0.6 if step > 1 else 1.8
     kinds: list[tuple[slice | np.ndarray, str, str | None]] = [(slice(None), _INK, None)]
     if in_running is not None:
         kinds = [(in_running, _INK, "could be best"), (~in_running, _MUTED, "ruled out")]
+    ends = np.array([low, high, estimate])
+    finite = ends[np.isfinite(ends)]
+    low, high = (x.clip(finite.min(), finite.max()) if finite.size else x for x in (low, high))
     for chosen, colour, legend in kinds:
-        width = 0.6 if crowded else 1.8
-        ax.hlines(rows[chosen], low[chosen], high[chosen], color=colour, lw=width, alpha=0.7)
-        ax.plot(estimate[chosen], rows[chosen], "o", color=colour, ms=2.5 * width, label=legend)
-    ticks = range(0, count, -(-count // 25) if crowded else 1)
-    ax.set_yticks(ticks, [names[tick] for tick in ticks], **_LITERAL)
+        if rows[chosen].size:
+            ax.hlines(rows[chosen], low[chosen], high[chosen], color=colour, lw=width, alpha=0.7)
+            ax.plot(estimate[chosen], rows[chosen], "o", color=colour, ms=2.5 * width, label=legend)
+    for end, infinity, marker, at in ((ends[0], -np.inf, "<", low), (ends[1], np.inf, ">", high)):
+        if (unbounded := end == infinity).any():
+            ax.plot(at[unbounded], rows[unbounded], marker, color=_MUTED, ms=2.5 * width)
+    if corrected is not None:
+        ax.plot(corrected, rows, "|", color=_ACCENT, ms=5 * width, mew=width, label="on fresh rows")
+    ax.set_yticks(rows[::step], names[::step], **_LITERAL)
     ax.set_ylim(count - 0.4, -0.6)
     ax.set_xlabel(title, **_LITERAL)
     ax.locator_params(axis="x", nbins=5)
+    ax.tick_params(axis="x", labeltop=inches > 9)
     ax.grid(axis="x", alpha=0.3)
     ax.spines[["top", "right"]].set_visible(False)
     if in_running is not None:
-        ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+        above = 1 + (0.25 if inches > 9 else 0) / inches
+        ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, above))
     return ax

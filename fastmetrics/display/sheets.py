@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
+from fastmetrics.display.names import GAP, distinct_texts
+
 if TYPE_CHECKING:
     import pandas
     import polars
 
 Columns = dict[str, np.ndarray]
-_GAP = "…"
-_WIDEST_LABEL = 32
+_MOST_NAMES = 5000  # among more lines, only the names that are shown are told apart
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,6 @@ def _escape(text: str) -> str:
     return html.escape(_printable(text)).replace("$", "<span>$</span>")
 
 
-def label_text(label: object) -> str:
-    text = f"{label:g}" if isinstance(label, float) and label.is_integer() else str(label)
-    half = _WIDEST_LABEL // 2
-    return text if len(text) <= _WIDEST_LABEL else text[: half - 1] + _GAP + text[-half:]
-
-
 def number_text(value: str | float) -> str:
     if isinstance(value, str):
         return value
@@ -95,28 +90,38 @@ def column_sheet(
     numbers: Mapping[str, np.ndarray],
     notes: Sequence[str] = (),
     most: int = 20,
+    shortens: bool = True,
 ) -> Sheet:
     """Lay out columns of equal length, cut to an excerpt if they are long."""
     count = len(next(iter(numbers.values())))
 
+    shown = excerpt(count, most)
+    named = (
+        list(range(count)) if count <= _MOST_NAMES else [row for row in shown if row is not None]
+    )
+    as_texts = distinct_texts if shortens else list
+    texts = [
+        dict(zip(named, as_texts(column[named].tolist()), strict=True)) for column in names.values()
+    ]
+
     def line(row: int | None) -> list[str]:
         if row is None:
-            return [_GAP] * (len(names) + len(numbers))
-        return [label_text(column.item(row)) for column in names.values()] + [
-            number_text(column.item(row)) for column in numbers.values()
+            return [GAP] * (len(names) + len(numbers))
+        return [own[row] for own in texts] + [
+            number_text(own.item(row)) for own in numbers.values()
         ]
 
     cut = [f"{count:,} lines in all; .to_frame() has every one."] if count > most else []
-    rows = [line(row) for row in excerpt(count, most)]
+    rows = list(map(line, shown))
     return Sheet(title, [*names, *numbers], rows, len(names), [*cut, *notes])
 
 
 def grid_sheet(title: str, labels: np.ndarray, cell: Callable[[int, int], float]) -> Sheet:
     """Lay out a square table whose entry at two positions is ``cell(row, column)``."""
     shown = excerpt(labels.size, 12)
-    names = [_GAP if i is None else label_text(labels.item(i)) for i in shown]
+    names = distinct_texts(GAP if i is None else labels.item(i) for i in shown)
     rows = [
-        [name, *(_GAP if i is None or j is None else number_text(cell(i, j)) for j in shown)]
+        [name, *(GAP if i is None or j is None else number_text(cell(i, j)) for j in shown)]
         for name, i in zip(names, shown, strict=True)
     ]
     return Sheet(title, ["true \\ predicted", *names], rows)
@@ -168,6 +173,22 @@ def _frame_column(column: np.ndarray) -> np.ndarray | list[object]:
     values = column.tolist()
     mixed = len(set(map(type, values)) - {type(None)}) > 1
     return [None if value is None else str(value) for value in values] if mixed else values
+
+
+def stacked(parts: Sequence[Columns]) -> Columns:
+    """Put columns below one another. Where a part lacks one, it holds None."""
+    names: list[str] = []
+    for part in parts:
+        for position, name in enumerate(part):
+            if name not in names:
+                names.insert(position, name)
+
+    def column(name: str) -> np.ndarray:
+        pieces = [part.get(name, np.full(len(next(iter(part.values()))), None)) for part in parts]
+        alike = len({piece.dtype for piece in pieces}) == 1
+        return np.concatenate(pieces, dtype=None if alike else object)
+
+    return {name: column(name) for name in names}
 
 
 def batch_columns(

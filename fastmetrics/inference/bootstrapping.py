@@ -2,19 +2,29 @@
 
 from functools import partial
 from math import prod
-from typing import overload
+from typing import Unpack, overload
 
 from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
 from fastmetrics.inference.drawing import draw_scores, estimate_scores
-from fastmetrics.inference.interval import Interval, as_asked, make_interval
+from fastmetrics.inference.interval import Interval, make_interval
 from fastmetrics.inference.methods import Summariser
+from fastmetrics.inference.ranges import recognised
 from fastmetrics.inference.sample import sample_of
 from fastmetrics.inference.settings import Method, Settings, check_scores_fit
+from fastmetrics.inference.several import Intervals, as_asked
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.inputs.sources import mapped
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy, Seed
+from fastmetrics.runtime.hints import (
+    ArrayLike,
+    Axis,
+    Label,
+    MetricOptions,
+    NanPolicy,
+    ResamplingOptions,
+    Seed,
+)
 from fastmetrics.tables.table import Table
 
 
@@ -24,19 +34,9 @@ def bootstrap(  # type: ignore[overload-overlap]  # a name is a sequence too
     y_pred: ArrayLike | None = ...,
     *,
     metric: MetricLike,
-    n_resamples: int = ...,
-    confidence_level: float = ...,
     method: Method = ...,
-    clusters: ArrayLike | None = ...,
-    stratify: bool = ...,
-    rng: Seed | None = ...,
-    progress: bool = ...,
     by: ArrayLike | None = ...,
-    labels: ArrayLike | None = ...,
-    sample_weight: ArrayLike | None = ...,
-    ignore: Label = ...,
-    nan_policy: NanPolicy = ...,
-    axis: Axis = ...,
+    **options: Unpack[ResamplingOptions],
 ) -> Interval: ...
 
 
@@ -46,20 +46,10 @@ def bootstrap(
     y_pred: ArrayLike | None = ...,
     *,
     metric: SeveralMetrics,
-    n_resamples: int = ...,
-    confidence_level: float = ...,
     method: Method = ...,
-    clusters: ArrayLike | None = ...,
-    stratify: bool = ...,
-    rng: Seed | None = ...,
-    progress: bool = ...,
     by: ArrayLike | None = ...,
-    labels: ArrayLike | None = ...,
-    sample_weight: ArrayLike | None = ...,
-    ignore: Label = ...,
-    nan_policy: NanPolicy = ...,
-    axis: Axis = ...,
-) -> dict[str, Interval]: ...
+    **options: Unpack[ResamplingOptions],
+) -> Intervals: ...
 
 
 @documented
@@ -81,7 +71,8 @@ def bootstrap(
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Interval | dict[str, Interval]:
+    **metric_options: Unpack[MetricOptions],
+) -> Interval | Intervals:
     """Put a confidence interval on a score by resampling the rows.
 
     Each end of the default interval lies ``drift + sqrt(spread^2 + allowance^2)`` from the
@@ -97,10 +88,11 @@ def bootstrap(
     {resampling}
     {by}
     {row_options}
+    {metric_options}
 
     Returns
     -------
-    Interval or dict of Interval
+    Interval or Intervals
 
     Examples
     --------
@@ -109,7 +101,7 @@ def bootstrap(
     >>> interval.low, interval.high
     (0.7575, 1.0)
     """
-    metrics = resolve_metrics(metric)
+    metrics = resolve_metrics(metric, metric_options)
     settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
     given = read_input(y_true, y_pred, *options, for_resampling=True)
@@ -117,6 +109,7 @@ def bootstrap(
         if not isinstance(given, Table):
             given = mapped(given, partial(_within_limit, settings.resamples))
         sample = sample_of(given, stratify)
+        metrics = [recognised(each, sample) for each in metrics]
         estimates = estimate_scores(sample.table, metrics)
         check_scores_fit(settings.resamples, sum(estimate.size for estimate in estimates))
         summarisers = [
@@ -128,7 +121,7 @@ def bootstrap(
         for each, estimate, summariser, scores in zip(
             metrics, estimates, summarisers, resampled, strict=True
         ):
-            about = each.name, settings.method, settings.level
+            about = each, settings.method, settings.level
             summary = summariser.summarise(scores)
             intervals.append(make_interval(sample.table, estimate, summary, scores, *about))
     return as_asked(metric, intervals)

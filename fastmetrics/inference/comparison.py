@@ -1,29 +1,66 @@
-"""Rank models, and say which differences are real."""
+"""Rank models, or one model's groups, and say which differences are real."""
 
 from math import prod
+from typing import Unpack, overload
 
 import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
-from fastmetrics.inference.contrasts import contrast
-from fastmetrics.inference.drawing import draw_scores, estimate_scores
-from fastmetrics.inference.leaderboard import Leaderboard
-from fastmetrics.inference.methods import Summariser, allowance_deviation
-from fastmetrics.inference.sample import complete_rows, sample_of
-from fastmetrics.inference.settings import Method, Settings, check_scores_fit
-from fastmetrics.inference.smoothing import Allowance
-from fastmetrics.inference.squashing import needs_squashing, squash, unsquash
-from fastmetrics.inputs.origin import deliver
+from fastmetrics.inference.absent import absent_from
+from fastmetrics.inference.contest import Contest, contests, several_values
+from fastmetrics.inference.leaderboard import Caption, Leaderboard, make_leaderboard
+from fastmetrics.inference.ranges import recognised
+from fastmetrics.inference.runs import Methods, read_methods
+from fastmetrics.inference.sample import Sample, complete_rows, rows_used, sample_of
+from fastmetrics.inference.settings import ComparisonMethod, Settings
+from fastmetrics.inference.several import Leaderboards
+from fastmetrics.inference.standings import standings
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.inputs.sources import Source, mapped
 from fastmetrics.labels.values import canonical
 from fastmetrics.metrics.definition import Metric
-from fastmetrics.metrics.register import MetricLike, resolve_metric
-from fastmetrics.runtime.arrays import Array, namespace
+from fastmetrics.metrics.register import (
+    MetricLike,
+    Options,
+    SeveralMetrics,
+    are_several,
+    resolve_metrics,
+)
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy, Seed
+from fastmetrics.runtime.hints import (
+    ArrayLike,
+    Axis,
+    Label,
+    MetricOptions,
+    NanPolicy,
+    ResamplingOptions,
+    Seed,
+)
 from fastmetrics.runtime.limits import MAX_COMPARED_MODELS
 from fastmetrics.tables.table import Table
+
+type _PerRow = ArrayLike | None
+type _RowOptions = tuple[ArrayLike | None, _PerRow, Label, NanPolicy, Axis, _PerRow, _PerRow]
+
+
+class _ComparisonOptions(ResamplingOptions, total=False):
+    baseline: Label
+    method: ComparisonMethod
+
+
+@overload
+def compare(  # type: ignore[overload-overlap]  # a name is a sequence too
+    y_true: ArrayLike, y_pred: ArrayLike | None = ..., *, metric: MetricLike, by: None = ...,
+    runs_of: ArrayLike | None = ..., **options: Unpack[_ComparisonOptions],
+) -> Leaderboard: ...  # fmt: skip
+
+
+@overload
+def compare(
+    y_true: ArrayLike, y_pred: ArrayLike | None = ..., *, metric: MetricLike | SeveralMetrics,
+    by: ArrayLike | None = ..., runs_of: ArrayLike | None = ...,
+    **options: Unpack[_ComparisonOptions],
+) -> Leaderboards: ...  # fmt: skip
 
 
 @documented
@@ -31,21 +68,24 @@ def compare(
     y_true: ArrayLike,
     y_pred: ArrayLike | None = None,
     *,
-    metric: MetricLike,
+    metric: MetricLike | SeveralMetrics,
     baseline: Label = None,
+    runs_of: ArrayLike | None = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
-    method: Method = "smoothed",
+    method: ComparisonMethod = "smoothed",
     clusters: ArrayLike | None = None,
     stratify: bool = False,
     rng: Seed | None = None,
     progress: bool = True,
+    by: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Leaderboard:
+    **metric_options: Unpack[MetricOptions],
+) -> Leaderboard | Leaderboards:
     """Score every model on the same resamples, and rank them.
 
     A difference is real if ``|difference| / standard_error`` passes what the largest such ratio
@@ -58,77 +98,170 @@ def compare(
     y_pred : array-like of shape (M, N), dict or data frame
         The predictions of each model.
     {metric}
+        A list or a dict of metrics gives a board for each, from the same resamples.
     baseline : name or index, optional
         The model that the others are measured from. By default, the top one.
+    runs_of : sequence or dict, optional
+        For each model, in order or by name, the method that it is a run (a seed) of. The board
+        then ranks methods by their mean score, and allows for both the rows and the runs.
     {resampling}
+    by : array-like of shape (N,), or a data frame or dict of such, optional
+        Gives a board for each group.
     {row_options}
+    {metric_options}
 
     Returns
     -------
-    Leaderboard
+    Leaderboard or Leaderboards
+
+    Notes
+    -----
+    ``method="asymptotic"`` takes the delta method's covariance in place of resamples.
 
     Examples
     --------
     >>> truth = np.arange(200) % 2
     >>> models = {"lazy": np.zeros(200), "good": np.where(np.arange(200) < 20, 1 - truth, truth)}
     >>> board = fm.compare(truth, models, metric="cohen_kappa", rng=0)
-    >>> board.model.tolist(), board.could_be_best.tolist()
-    (['good', 'lazy'], [True, False])
+    >>> board.best, board.could_be_best.tolist()
+    ('good', [True, False])
     """
+    metrics = _ranking_metrics(metric, metric_options)
+    about = n_resamples, confidence_level, method, stratify, rng, progress
+    settings = Settings.checked(*about, ComparisonMethod)
+    options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
+    given = _read_rows(y_true, y_pred, options)
+    with working_where(given):
+        comparable = mapped(given, _comparable_rows)
+        if isinstance(comparable, Rows) and comparable is not given and not comparable.samples:
+            raise ValueError(
+                "No row has a prediction from every model, so they cannot be compared."
+            )
+        sample = sample_of(comparable, stratify)
+        table, used = sample.table, rows_used(sample, comparable)
+        groups = [None] if table.groups is None else table.groups.tolist()
+        boards = np.arange(used.size).reshape(-1, len(groups) or 1).T[: len(groups)]
+        names = np.arange(boards.shape[1]) if table.models is None else table.models
+        methods = None if runs_of is None else read_methods(runs_of, names)
+        rows_by_board = used[boards].max(1, initial=0).tolist()
+        left_out = sample.given_rows - sum(rows_by_board)
+        kind, names = ("model", names) if methods is None else ("method", methods.names)
+        captions = [
+            Caption(kind, group, rows, left_out)
+            for group, rows in zip(groups, rows_by_board, strict=True)
+        ]
+        found = _boards(sample, metrics, settings, boards, methods, names, baseline, captions)
+    if by is None:
+        return _as_asked(metric, found)
+    if are_several(metric):
+        return Leaderboards({(board.metric, board.group): board for board in found})
+    return Leaderboards({board.group: board for board in found})
+
+
+@overload
+def compare_groups(  # type: ignore[overload-overlap]  # a name is a sequence too
+    y_true: ArrayLike, y_pred: ArrayLike, *, by: ArrayLike, metric: MetricLike,
+    **options: Unpack[_ComparisonOptions],
+) -> Leaderboard: ...  # fmt: skip
+
+
+@overload
+def compare_groups(
+    y_true: ArrayLike, y_pred: ArrayLike, *, by: ArrayLike, metric: SeveralMetrics,
+    **options: Unpack[_ComparisonOptions],
+) -> Leaderboards: ...  # fmt: skip
+
+
+@documented
+def compare_groups(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    by: ArrayLike,
+    metric: MetricLike | SeveralMetrics,
+    baseline: Label = None,
+    n_resamples: int = 9999,
+    confidence_level: float = 0.95,
+    method: ComparisonMethod = "smoothed",
+    clusters: ArrayLike | None = None,
+    stratify: bool = False,
+    rng: Seed | None = None,
+    progress: bool = True,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
+    nan_policy: NanPolicy = "raise",
+    axis: Axis = None,
+    **metric_options: Unpack[MetricOptions],
+) -> Leaderboard | Leaderboards:
+    """Rank one model's groups, such as sites or sexes, as `compare` ranks models.
+
+    Each group is resampled within itself, unless clusters span groups. A difference is real if
+    ``|difference| / standard_error`` passes what the largest such ratio reaches by chance.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (N,)
+        The true labels, and one model's predictions.
+    by : array-like of shape (N,), or a data frame or dict of such
+        Each row's group.
+    {metric}
+        A list or a dict of metrics gives a board for each, from the same resamples.
+    baseline : group, optional
+        The group that the others are measured from. By default, the top one.
+    {resampling}
+    {row_options}
+    {metric_options}
+
+    Returns
+    -------
+    Leaderboard or Leaderboards
+
+    Examples
+    --------
+    >>> truth, site = np.arange(400) % 2, np.repeat(["north", "south"], 200)
+    >>> guess = np.where(np.arange(400) < 340, truth, 1 - truth)
+    >>> board = fm.compare_groups(truth, guess, by=site, metric="accuracy", rng=0)
+    >>> board.best, board["south"].difference
+    ('north', -0.3)
+    """
+    if by is None:
+        raise TypeError("compare_groups needs by=, with each row's group.")
+    metrics = _ranking_metrics(metric, metric_options)
+    about = n_resamples, confidence_level, method, stratify, rng, progress
+    settings = Settings.checked(*about, ComparisonMethod)
+    options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
+    given = _read_rows(y_true, y_pred, options)
+    with working_where(given):
+        rows = mapped(given, _of_one_model)
+        sample = sample_of(rows, stratify)
+        names, used = sample.table.groups, int(rows_used(sample, rows).sum())
+        if names is None or not names.size:
+            raise ValueError("No rows are left in any group, so there is nothing to compare.")
+        _check_count(names.size, "by holds {:,} groups")
+        caption = Caption("group", None, used, sample.given_rows - used)
+        boards = np.arange(names.size)[None]
+        return _as_asked(
+            metric, _boards(sample, metrics, settings, boards, None, names, baseline, [caption])
+        )
+
+
+def _ranking_metrics(given: MetricLike | SeveralMetrics, options: Options) -> list[Metric]:
+    metrics = resolve_metrics(given, options)
+    for metric in metrics:
+        if metric.per_class:
+            raise several_values(metric)
+    return metrics
+
+
+def _read_rows(y_true: ArrayLike, y_pred: ArrayLike | None, options: _RowOptions) -> Source[Rows]:
     if isinstance(y_true, ConfusionMatrix):
         raise TypeError(
             "compare needs the rows: tables do not say where two models erred together."
         )
-    chosen = resolve_metric(metric)
-    if chosen.per_class:
-        raise _several_values(chosen)
-    settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
-    options = labels, sample_weight, ignore, nan_policy, axis
-    given = read_input(y_true, y_pred, *options, clusters=clusters, for_resampling=True)
+    given = read_input(y_true, y_pred, *options, for_resampling=True)
     assert not isinstance(given, Table)
-    with working_where(given):
-        return _leaderboard(given, chosen, baseline, stratify, settings)
-
-
-def _leaderboard(
-    given: Source[Rows], chosen: Metric, baseline: Label, stratify: bool, settings: Settings
-) -> Leaderboard:
-    comparable = mapped(given, _comparable_rows)
-    if isinstance(comparable, Rows) and comparable is not given and not comparable.samples:
-        raise ValueError("No row has a prediction from every model, so they cannot be compared.")
-    sample = sample_of(comparable, stratify)
-    (estimate,) = estimate_scores(sample.table, [chosen])
-    if estimate.ndim > 1:
-        raise _several_values(chosen)
-    check_scores_fit(settings.resamples, estimate.size)
-    names = np.arange(estimate.size) if sample.table.models is None else sample.table.models
-    order = np.argsort(-chosen.sign * estimate, kind="stable")
-    reference = int(order[0]) if baseline is None else _find_baseline(baseline, names)
-    if baseline is not None and np.isnan(estimate[reference]):
-        raise ValueError(f"baseline={baseline!r} has an undefined score; choose another model.")
-
-    summariser = Summariser(chosen, sample, estimate, settings)
-    (scores,) = draw_scores(sample, [chosen], [estimate], settings)
-    summary = summariser.summarise(scores)
-    columns = {"estimate": estimate, "low": summary.low, "high": summary.high}
-    columns |= _differences(
-        chosen, estimate, scores, summariser.allowance, reference, baseline is None, settings.level
-    )
-    host = {name: column[order] for name, column in columns.items()}
-    return Leaderboard(
-        names[order],
-        **{name: deliver(column, sample.table.origin) for name, column in host.items()},
-        baseline=names.item(reference),
-        metric=chosen.name,
-        confidence_level=settings.level,
-        _host=host,
-    )
-
-
-def _several_values(metric: Metric) -> ValueError:
-    return ValueError(
-        f"metric {metric.name!r} gives several values for each model; ranking needs one."
-    )
+    return given
 
 
 def _comparable_rows(rows: Rows) -> Rows:
@@ -136,75 +269,66 @@ def _comparable_rows(rows: Rows) -> Rows:
         raise ValueError(
             f"y_pred gives a batch of shape {rows.batch}; reshape it to one row per model."
         )
-    if prod(rows.batch) > MAX_COMPARED_MODELS:
-        raise ValueError(
-            f"y_pred holds {prod(rows.batch):,} models, and the limit is {MAX_COMPARED_MODELS:,}; "
-            "score them all, and compare the best."
-        )
+    _check_count(prod(rows.batch), "y_pred holds {:,} models")
+    if not all(map(rows.is_shared, rows.groupings)):
+        raise ValueError("To compare models within groups, all must share by and clusters.")
     return complete_rows(rows)
 
 
-def _differences(
-    metric: Metric, estimate: np.ndarray, scores: Array, allowance: Allowance | None,
-    reference: int, chosen_by_data: bool, level: float,
-) -> dict[str, np.ndarray]:  # fmt: skip
-    """Return the leaderboard's columns that set each model against the reference."""
-    half_width, p_value = np.full((2, estimate.size), np.nan)
-    could_be_best = np.zeros(estimate.size, bool)
-    defined = np.flatnonzero(~np.isnan(estimate))
-    if defined.size:
-        tested, scores = estimate[defined], scores[namespace(scores).asarray(defined)]
-        if (undefined := np.isnan(scores).any(0)).any():
-            scores = scores.take(np.flatnonzero(~undefined), axis=1)
-        if scores.shape[1] < 2:
-            raise ValueError("Hardly any resample defines every model's score; try stratify=True.")
-        if needs_squashing(metric):
-            tested, scores = squash(tested), squash(scores)
-        if not metric.greater_is_better:
-            tested, scores = -tested, -scores
-        stretch, allowed = 1.0, np.zeros(defined.size)
-        if allowance is not None:
-            stretch = allowance.stretch.max()
-            allowed = allowance_deviation(allowance.down, allowance.up, level)[defined]
-        place = int(np.searchsorted(defined, reference))
-        half_width[defined], p_value[defined], could_be_best[defined] = contrast(
-            tested, scores, place, chosen_by_data, level, stretch, allowed
+def _of_one_model(rows: Rows) -> Rows:
+    if prod(rows.batch) != 1:
+        raise ValueError(
+            "compare_groups takes one model's predictions. To rank models within each group, call "
+            "fm.compare with by=."
         )
-        half_width[reference] = 0
-    difference = _minus(estimate, estimate[reference])
-    if needs_squashing(metric):
-        low, high = _unsquashed_differences(estimate, reference, half_width)
-    else:
-        low, high = difference - half_width, difference + half_width
-    return {
-        "difference": difference,
-        "difference_low": low,
-        "difference_high": high,
-        "p_value": p_value,
-        "could_be_best": could_be_best,
-    }
+    return rows
 
 
-@np.errstate(invalid="ignore")
-def _minus(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Subtract, and take two infinite scores for equal."""
-    return np.where(first == second, 0.0, first - second)
+def _check_count(count: int, holding: str) -> None:
+    if count > MAX_COMPARED_MODELS:
+        raise ValueError(
+            f"{holding.format(count)}, and the limit is {MAX_COMPARED_MODELS:,}; score them all, "
+            "and compare the best."
+        )
 
 
-def _unsquashed_differences(
-    estimate: np.ndarray, reference: int, half_width: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Let either model of a pair move by the whole half-width, and keep the wider end."""
-    own, other = squash(estimate), squash(estimate[reference : reference + 1])
+def _boards(
+    sample: Sample, metrics: list[Metric], settings: Settings, boards: np.ndarray,
+    methods: Methods | None, names: np.ndarray, baseline: Label, captions: list[Caption],
+) -> list[Leaderboard]:  # fmt: skip
+    """Make each metric's boards in turn. Each row of ``boards`` lists the tables of one."""
+    metrics = [recognised(metric, sample) for metric in metrics]
+    reference = None if baseline is None else _find_baseline(baseline, names, captions[0].kind)
+    absent = {metric.name: absent_from(sample.table, metric) for metric in metrics}
 
-    def ends(shift: np.ndarray) -> list[np.ndarray]:
-        moving_own = _minus(unsquash(own + shift), unsquash(other))
-        return [moving_own, _minus(unsquash(own), unsquash(other - shift))]
+    def board(contest: Contest, caption: Caption) -> Leaderboard:
+        order = np.argsort(-contest.metric.sign * contest.estimate, kind="stable")
+        chosen = int(order[0]) if reference is None else reference
+        if reference is not None and np.isnan(contest.estimate[reference]) and contest.evidence:
+            where = "" if caption.group is None else f" in the group {caption.group!r}"
+            raise ValueError(
+                f"baseline={baseline!r} has an undefined score{where}; choose another."
+            )
+        columns = standings(contest, chosen, reference is None, settings)
+        caption = caption._replace(absent=absent[contest.metric.name].labels_in(contest.tables))
+        return make_leaderboard(
+            names[order], {name: column[order] for name, column in columns.items()},
+            names.item(chosen), contest.metric.name, settings.level, caption, sample.table.origin,
+        )  # fmt: skip
 
-    return np.minimum(*ends(-half_width)), np.maximum(*ends(half_width))
+    found = contests(sample, metrics, settings, boards, methods)
+    return list(map(board, found, captions * len(metrics)))
 
 
-def _find_baseline(baseline: Label, names: np.ndarray) -> int:
+def _as_asked(
+    given: MetricLike | SeveralMetrics, boards: list[Leaderboard]
+) -> Leaderboard | Leaderboards:
+    return (
+        Leaderboards({board.metric: board for board in boards}) if are_several(given) else boards[0]
+    )
+
+
+def _find_baseline(baseline: Label, names: np.ndarray, kind: str) -> int:
     listed, wanted = names.tolist(), canonical(baseline)
     if np.ndim(wanted) and not isinstance(wanted, tuple):
         raise TypeError("baseline is a model's name or index; put its predictions in y_pred.")
@@ -216,4 +340,4 @@ def _find_baseline(baseline: Label, names: np.ndarray) -> int:
         and all(isinstance(n, str) for n in listed)
     ):
         return wanted
-    raise ValueError(f"baseline={baseline!r} is not among the models, {listed[:20]}.")
+    raise ValueError(f"baseline={baseline!r} is not among the {kind}s, {listed[:20]}.")

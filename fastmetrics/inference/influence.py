@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from fastmetrics.inference.sample import QUICK_JACKKNIFE, Sample
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, run_starts
 from fastmetrics.runtime.limits import MAX_NEARBY_WORK
+from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 
 _STEP = 1e-4
@@ -45,7 +46,7 @@ def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.nda
     else:
         second, third = _derivative_moments(metric, sample, estimate, [2, 3])
         return _acceleration(second, third)
-    falls = estimate[table] - _unit_scores(metric, sample, estimate, removed, unit, table)
+    falls = estimate[table] - _unit_scores(metric, sample.table, estimate, removed, unit, table)
     sizes = sizes.reshape(-1, *[1] * (falls.ndim - 1)) * np.isfinite(falls)
     falls, sizes = _centred(np.nan_to_num(falls), sizes, table, stratum, jackknife=True), sizes
     return _acceleration(
@@ -80,20 +81,20 @@ def _centred(
 
 
 def _unit_scores(
-    metric: Metric, sample: Sample, estimate: np.ndarray, changes: Cells, unit: np.ndarray,
+    metric: Metric, base: Table, estimate: np.ndarray, changes: Cells, unit: np.ndarray,
     table: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """Score each unit's table after that unit's changes. Units are ordered by table."""
     variant = np.arange(table.size) - np.searchsorted(table, table)
-    work = (variant.max(initial=0) + 1) * len(estimate) * sample.table.counts.size
+    work = (variant.max(initial=0) + 1) * len(estimate) * base.counts.size
     if work > MAX_NEARBY_WORK or table.size * estimate[0].size > MAX_NEARBY_WORK >> 5:
         raise ValueError(
-            f"This interval must score {table.size:,} tables of {sample.table.counts.size:,} "
+            f"This interval must score {table.size:,} tables of {base.counts.size:,} "
             "classes, one for each cell or cluster, which passes the limit. Use fm.bootstrap "
             "with its default method."
         )
     scores = np.empty((table.size, *estimate.shape[1:]))
-    for first, chunk in score_nearby(metric, sample.table, changes, variant[unit]):
+    for first, chunk in score_nearby(metric, base, changes, variant[unit]):
         chosen = np.flatnonzero((variant >= first) & (variant < first + chunk.shape[1]))
         scores[chosen] = chunk[table[chosen], variant[chosen] - first]
     return scores
@@ -103,39 +104,55 @@ def _derivative_moments(
     metric: Metric, sample: Sample, estimate: np.ndarray, powers: Sequence[int]
 ) -> list[np.ndarray]:
     """Sum, over the rows, each power of a row's weight times the score's gradient in its cell."""
-    counts, scale = sample.table.counts, sample.weight_scale
+    counts = sample.table.counts
     cells = counts.cells()
     powered = [counts if sample.powered is None else sample.powered(power) for power in powers]
-    if metric.opaque:
-        units, step = np.arange(cells.value.size), cells.value * _STEP
-        up, down = (
-            _unit_scores(
-                metric, sample, estimate, cells._replace(value=sign * step), units, cells.table
-            )
-            for sign in (1, -1)
+    if metric.per_class:
+        by_count = (
+            np.stack(_formula_gradients(metric, sample.table, cells)[0]) * sample.weight_scale
         )
-        gradients = ((up - down).T / (2 * step)).T * scale
-    else:
-        four, cost_gradients = _formula_gradients(metric, sample, cells)
-        if estimate.ndim > 1:
-            by_count = np.stack(four) * scale
-            return [
-                (by_count**power * _four(table)).sum(0).T
-                for power, table in zip(powers, powered, strict=True)
-            ]
-        tp, fn, fp, tn = four
-        true, predicted = (cells.true, cells.table), (cells.predicted, cells.table)
-        wrong = fn[true] + fp[predicted] - tn[predicted]
-        own = np.where(cells.true == cells.predicted, tp[true], wrong)
-        gradients = (own + tn.sum(0)[cells.table] - tn[true] + cost_gradients) * scale
+        return [
+            (by_count**power * _four(table)).sum(0).T
+            for power, table in zip(powers, powered, strict=True)
+        ]
+    gradients = centred_gradients(metric, sample, estimate, cells)
     column = (-1, *[1] * (gradients.ndim - 1))
-    gradients = _centred(
-        gradients, cells.value.reshape(column) / scale, cells.table, cells.true * sample.stratify
-    )
     return [
-        _by_table(gradients**power * _at(table, cells).reshape(column), cells.table, len(estimate))
+        _by_table(
+            gradients**power * values_at(table, cells).reshape(column), cells.table, len(estimate)
+        )
         for power, table in zip(powers, powered, strict=True)
     ]
+
+
+def centred_gradients(
+    metric: Metric, sample: Sample, estimate: np.ndarray, cells: Cells
+) -> np.ndarray:
+    """Return how far a row of ``weight_scale`` in each occupied cell pulls the score."""
+    gradients = cell_gradients(metric, sample.table, estimate, cells, cells.value * _STEP)
+    sizes = cells.value.reshape(-1, *[1] * (gradients.ndim - 1)) / sample.weight_scale
+    strata = cells.true * sample.stratify
+    return _centred(gradients * sample.weight_scale, sizes, cells.table, strata)
+
+
+def cell_gradients(
+    metric: Metric, table: Table, estimate: np.ndarray, cells: Cells, step: np.ndarray
+) -> np.ndarray:
+    """Differentiate the score in some cells. A user's function is tried a ``step`` either way."""
+    if metric.opaque:
+        units, fall = np.arange(step.size), np.minimum(step, cells.value / 2)
+        up, down = (
+            _unit_scores(metric, table, estimate, cells._replace(value=change), units, cells.table)
+            for change in (step, -fall)
+        )
+        with np.errstate(invalid="ignore"):
+            return ((up - down).T / (step + fall)).T
+    (tp, fn, fp, tn), by_cost = _formula_gradients(metric, table, cells)
+    true, predicted = (cells.true, cells.table), (cells.predicted, cells.table)
+    own = np.where(
+        cells.true == cells.predicted, tp[true], fn[true] + fp[predicted] - tn[predicted]
+    )
+    return own + tn.sum(0)[cells.table] - tn[true] + by_cost
 
 
 def _four(counts: Counts) -> list[np.ndarray]:
@@ -143,7 +160,7 @@ def _four(counts: Counts) -> list[np.ndarray]:
     return [*margins, true_negatives(*margins)]
 
 
-def _at(counts: Counts, cells: Cells) -> np.ndarray:
+def values_at(counts: Counts, cells: Cells) -> np.ndarray:
     """Return the values of some counts in these cells, which include all that it occupies."""
     own = counts.cells()
     if own.value.size == cells.value.size:
@@ -155,14 +172,13 @@ def _at(counts: Counts, cells: Cells) -> np.ndarray:
 
 
 def _formula_gradients(
-    metric: Metric, sample: Sample, cells: Cells
-) -> tuple[list[np.ndarray], Any]:
+    metric: Metric, table: Table, cells: Cells
+) -> tuple[list[np.ndarray], np.ndarray | float]:
     """Return the gradient in the four counts, as (K, tables), and in each cell by its cost."""
-    counts = sample.table.counts
-    tally = tally_of(sample.table)
+    counts, tally = table.counts, tally_of(table)
     leaves = [Traced(count) for count in (tally.tp, tally.fn, tally.fp, tally.tn)]
     traced = tally.with_counts(*cast(list[Array], leaves))
-    cost = None if metric.cost is None else metric.cost(sample.table.classes)
+    cost = None if metric.cost is None else metric.cost(table.classes)
     if cost is not None:
         total_cost = Traced(counts.total_cost(cost) / tally.scale)
         traced = traced.with_total_cost(cast(Array, total_cost))
@@ -175,6 +191,6 @@ def _formula_gradients(
         for leaf in leaves
     ]
     if cost is None:
-        return four, 0
+        return four, 0.0
     by_table = np.ravel(total_cost.gradient / tally.scale)
     return four, by_table[cells.table] * cost(cells.true, cells.predicted)

@@ -1,27 +1,32 @@
 """The result of an interval estimate."""
 
 from dataclasses import dataclass, field
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.display import plots
+from fastmetrics.display.names import distinct_texts
 from fastmetrics.display.sheets import (
     Columns,
     Displayed,
     Sheet,
     batch_columns,
     column_sheet,
-    label_text,
     percent,
 )
+from fastmetrics.inference.absent import Absent, absent_from, absent_notes
 from fastmetrics.inference.methods import Summary
-from fastmetrics.inputs.origin import deliver
-from fastmetrics.metrics.register import MetricLike, SeveralMetrics, are_several
-from fastmetrics.runtime.arrays import Array, to_host
-from fastmetrics.runtime.hints import Scores
+from fastmetrics.inputs.containers import read_column
+from fastmetrics.inputs.origin import Origin, deliver, working_on
+from fastmetrics.labels.values import positions_by_label
+from fastmetrics.metrics.definition import Metric
+from fastmetrics.runtime.arrays import Array, namespace, to_host
+from fastmetrics.runtime.hints import BatchIndex, Label, Scores
 from fastmetrics.stored import describe_labels, encode_numbers
+from fastmetrics.tables.picking import locate, names_a_group
 from fastmetrics.tables.table import Table
 
 if TYPE_CHECKING:
@@ -35,6 +40,9 @@ _NUMBERS = ("estimate", "low", "high", "standard_error", "n_undefined")
 class Interval(Displayed):
     """A score with its confidence interval. Each number is shaped like the metric's result.
 
+    It is indexed like its table, as ``interval["forest", "north"]``, and then by class.
+    ``f"{interval:.2f}"`` gives ``0.75 [0.67, 0.82]``.
+
     Attributes
     ----------
     estimate, low, high, standard_error : float or array
@@ -44,6 +52,9 @@ class Interval(Displayed):
         The resampled scores, along a last axis. That axis is empty for an asymptotic interval.
     metric, method : str
     confidence_level : float
+    absent_classes : array
+        For a macro average, the declared or predicted classes that the truth lacks, in any table.
+        The average leaves them out, so it may differ from that over all classes.
     """
 
     estimate: Scores
@@ -58,6 +69,56 @@ class Interval(Displayed):
     _host: dict[str, np.ndarray] = field(kw_only=True)
     _about: "_Names" = field(kw_only=True)
 
+    @property
+    def absent_classes(self) -> np.ndarray:
+        return self._about.absent.labels_in(slice(None))
+
+    def __getitem__(self, key: BatchIndex | tuple[BatchIndex, ...]) -> "Interval":
+        about, shape = self._about, self._host["estimate"].shape
+        batch_key, entries = self._split(key)
+        tables, models, groups = locate(about.batch, about, batch_key)
+        numbers = np.arange(prod(shape)).reshape(prod(about.batch), *shape[len(about.batch) :])
+        numbers = np.asarray(numbers[tables] if entries is None else numbers[tables][..., entries])
+        labels = about.labels
+        if labels is not None and entries is not None:
+            labels = None if numbers.ndim == tables.ndim else labels[entries]
+        absent = about.absent._replace(flags=about.absent.flags[:, tables.ravel()])
+        names = _Names(tables.shape, models, groups, labels, absent, about.origin)
+        host = {name: np.asarray(self._host[name].ravel()[numbers]) for name in _NUMBERS}
+        with working_on(about.origin):
+            scores = read_column(self.distribution, "distribution").values
+            scores = scores.reshape(prod(shape), scores.shape[-1])[
+                namespace(scores).asarray(numbers)
+            ]
+            return _assembled(host, scores, self.metric, self.method, self.confidence_level, names)
+
+    def _split(self, key: object) -> tuple[object, int | slice | list[int] | None]:
+        """Tell the part of a key that is for the batch from any that is for the classes."""
+        about, keys = self._about, key if isinstance(key, tuple) else (key,)
+        has_entries = self._host["estimate"].ndim == len(about.batch) + 1
+        if not has_entries or len(keys) != len(about.batch) + 1:
+            return key, None
+        if about.groups is not None and names_a_group(key, about, len(about.batch)):
+            return key, None
+        entries = keys[-1]
+        if isinstance(entries, str):
+            known = {} if about.labels is None else positions_by_label(about.labels)
+            if entries not in known:
+                raise KeyError(f"No class is named {entries!r}.")
+            entries = known[entries]
+        return (key, None) if keys[-1] is ... else (keys[:-1], entries)
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        ends = zip(*(self._host[name].ravel().tolist() for name in _NUMBERS[:3]), strict=True)
+        lines = [f"{estimate:{spec}} [{low:{spec}}, {high:{spec}}]" for estimate, low, high in ends]
+        if not self._host["estimate"].ndim:
+            return lines[0]
+        return "\n".join(
+            f"{name}: {line}" for name, line in zip(self._titles(), lines, strict=True)
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """Return the figures and their names, JSON-ready, with None for NaN."""
         about = {
@@ -69,6 +130,7 @@ class Interval(Displayed):
             name: describe_labels(getattr(self._about, name))
             for name in ("models", "groups", "labels")
         }
+        names["absent_classes"] = describe_labels(self.absent_classes)
         return about | names | {name: encode_numbers(self._host[name]) for name in _NUMBERS}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -78,11 +140,12 @@ class Interval(Displayed):
         if estimate.size == 1 and self._host["distribution"].size:
             scores = self._host["distribution"].ravel()
             return plots.histogram(ax, scores, estimate[0], low[0], high[0], self.metric, level)
-        columns = [column.tolist() for column in self._names().values()] or [[self.metric]]
-        names = [" / ".join(map(label_text, parts)) for parts in zip(*columns, strict=True)]
-        return plots.forest(
-            ax, names, estimate, low, high, f"{self.metric}, with {level} intervals"
-        )
+        title = f"{self.metric}, with {level} intervals"
+        return plots.forest(ax, self._titles() or [self.metric], estimate, low, high, title)
+
+    def _titles(self) -> list[str]:
+        columns = [distinct_texts(column.tolist()) for column in self._names().values()]
+        return [" / ".join(parts) for parts in zip(*columns, strict=True)]
 
     def _names(self) -> Columns:
         axes, shape = self._about, self._host["estimate"].shape
@@ -102,40 +165,44 @@ class Interval(Displayed):
     def _sheets(self) -> list[Sheet]:
         shown = _NUMBERS if self._host["n_undefined"].any() else _NUMBERS[:4]
         title = f"{self.metric}, {percent(self.confidence_level)} interval ({self.method})"
-        return [
-            column_sheet(title, self._names(), {name: self._host[name].ravel() for name in shown})
-        ]
+        figures = {name: self._host[name].ravel() for name in shown}
+        return [column_sheet(title, self._names(), figures, absent_notes(self.absent_classes))]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Names:
     batch: tuple[int, ...]
     models: np.ndarray | None
     groups: np.ndarray | None
     labels: np.ndarray | None
+    absent: Absent
+    origin: Origin | None
+    by_name: tuple[dict[Label, int], ...] = ()
 
 
 def make_interval(
     table: Table, estimate: np.ndarray, summary: Summary, scores: Array,
-    metric: str, method: str, level: float,
+    metric: Metric, method: str, level: float,
 ) -> Interval:  # fmt: skip
     batch, labels = table.counts.batch, table.classes.labels
     shape = (*batch, *estimate.shape[1:])
     host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary), strict=True)}
-    distribution = scores.reshape(*shape, scores.shape[-1])
-    axes = _Names(
-        batch, table.models, table.groups, labels if estimate.shape[1:] == labels.shape else None
+    by_class = labels if estimate.shape[1:] == labels.shape else None
+    names = _Names(
+        batch, table.models, table.groups, by_class, absent_from(table, metric), table.origin
     )
-    delivered = {name: deliver(values, table.origin) for name, values in host.items()}
-    delivered["distribution"] = deliver(distribution, table.origin)
-    if estimate.size == 1:  # only a single distribution is plotted
+    return _assembled(
+        host, scores.reshape(*shape, scores.shape[-1]), metric.name, method, level, names
+    )
+
+
+def _assembled(
+    host: Columns, distribution: Array, metric: str, method: str, level: float, names: _Names
+) -> Interval:
+    delivered = {name: deliver(values, names.origin) for name, values in host.items()}
+    delivered["distribution"] = deliver(distribution, names.origin)
+    if host["estimate"].size == 1:  # only a single distribution is plotted
         host["distribution"] = to_host(distribution)
     return Interval(
-        **delivered, metric=metric, method=method, confidence_level=level, _host=host, _about=axes
+        **delivered, metric=metric, method=method, confidence_level=level, _host=host, _about=names
     )
-
-
-def as_asked(
-    metric: MetricLike | SeveralMetrics, intervals: list[Interval]
-) -> Interval | dict[str, Interval]:
-    return {each.metric: each for each in intervals} if are_several(metric) else intervals[0]

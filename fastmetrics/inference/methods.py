@@ -1,8 +1,7 @@
 """From resampled scores to the two ends of an interval, by each method."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from statistics import NormalDist
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +9,17 @@ import numpy as np
 from fastmetrics.backends import backend_of
 from fastmetrics.inference.distribution import Distribution
 from fastmetrics.inference.influence import acceleration
+from fastmetrics.inference.masses import Masses, masses_of
+from fastmetrics.inference.ranges import metric_range
 from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.settings import Settings
-from fastmetrics.inference.smoothing import Allowance, allowance, metric_range, normal_quantile
-from fastmetrics.inference.squashing import needs_squashing, squash, squashed, unsquash
+from fastmetrics.inference.smoothing import Allowance, allowance
+from fastmetrics.inference.squashing import needs_squashing, squash, unsquash
+from fastmetrics.inference.student import exceeded_with, normal_quantile, upper_tail
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array
 
 _BYTES_PER_SORTED = 320  # so that a sort and its temporaries take little of the working memory
-_normal_cdf = np.vectorize(NormalDist().cdf, [float])
-_normal_inverse = np.vectorize(NormalDist().inv_cdf, [float])
 
 # The low end, the high end and the standard error.
 Ends = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -34,49 +34,77 @@ class Summary(NamedTuple):
     undefined: np.ndarray
 
 
+def each_apart(values: np.ndarray) -> np.ndarray:
+    return values
+
+
 class Summariser:
-    """Makes one metric's intervals. BCa's jackknife comes before any draw, as it may refuse."""
+    """Makes one metric's intervals. BCa's jackknife comes before any draw, as it may refuse.
+
+    With ``pool``, they are for the means that it takes of several tables' figures.
+    """
 
     def __init__(
-        self, metric: Metric, sample: Sample, estimate: np.ndarray, settings: Settings
-    ) -> None:
-        self._is_blank = np.isnan(estimate).all() or not sample.table.counts.size
-        self._squashes = settings.method == "smoothed" and needs_squashing(metric)
-        if self._squashes:
-            metric, estimate = squashed(metric), squash(estimate)
+        self, metric: Metric, sample: Sample, estimate: np.ndarray, settings: Settings,
+        pool: Callable[[np.ndarray], np.ndarray] = each_apart,
+    ) -> None:  # fmt: skip
         self._metric, self._sample, self._estimate = metric, sample, estimate
-        self._settings = settings
-        self._method: Callable[..., Ends] = partial(_METHODS[settings.method], settings.level)
+        self._settings, self._pool = settings, pool
+        self._is_blank = np.isnan(estimate).all() or not sample.table.counts.size
+        self._smooths = settings.method == "smoothed" and not self._is_blank
         self._inputs: tuple[np.ndarray, ...] = ()  # further arguments of the method
         if settings.method == "bca" and not self._is_blank:
             self._inputs = (acceleration(metric, sample, estimate),)
 
     @cached_property
-    def allowance(self) -> Allowance | None:
-        """On the squashed scale, if there is one. The host works it out while a GPU draws."""
-        if self._settings.method != "smoothed" or self._is_blank:
-            return None
-        return allowance(self._metric, self._sample, self._estimate, self._settings.level)
+    def masses(self) -> Masses:
+        return masses_of(self._sample)
+
+    @cached_property
+    def range(self) -> tuple[np.ndarray, np.ndarray]:
+        return metric_range(self._metric, self._sample, self._estimate)
+
+    @cached_property
+    def _allowance(self) -> Allowance:
+        """The host works it out while a GPU draws."""
+        about = self._metric, self._sample, self._estimate, self.masses, self._settings.level
+        return allowance(*about, trusts_near_misses=True)
+
+    def allowance_in_differences(self) -> np.ndarray:
+        """As a deviation. Models may differ only in rare wild misses, so those get their due."""
+        if not self._smooths:
+            return self._pool(np.zeros(self._estimate.shape))
+        allowed, level = self._allowance, self._settings.level
+        if self._metric.graded:
+            about = self._metric, self._sample, self._estimate, self.masses, level
+            allowed = allowance(*about, trusts_near_misses=False)
+        return self._pool(allowed.as_deviation(level))
 
     def summarise(self, scores: Array) -> Summary:
-        estimate, resamples, given = self._estimate, self._settings.resamples, self._inputs
-        if self.allowance is not None:
-            given = (*self.allowance, *metric_range(self._metric, self._sample, estimate))
+        estimate, resamples, given = self._pool(self._estimate), scores.shape[-1], self._inputs
+        level, squashes = self._settings.level, self._smooths and needs_squashing(self._metric)
+        if self._smooths:
+            _, freedom, inflation = self.masses
+            stretch = inflation * exceeded_with((1 - level) / 2, freedom) / normal_quantile(level)
+            stretch = stretch.reshape(-1, *[1] * (estimate.ndim - 1))
+            given = *self._allowance, stretch, *(np.array([0.0, 1.0]) if squashes else self.range)
+            estimate = squash(estimate) if squashes else estimate
         figures, undefined = np.full((3, estimate.size), np.nan), np.full(estimate.size, resamples)
-        inputs = [np.broadcast_to(x, estimate.shape).ravel() for x in given]
+        inputs = [self._pool(np.broadcast_to(x, self._estimate.shape)).ravel() for x in given]
         step = max(1, backend_of(scores).working_bytes() // _BYTES_PER_SORTED // resamples)
+        method = _METHODS[self._settings.method]
         with np.errstate(divide="ignore", invalid="ignore"):
             flat = scores.reshape(-1, resamples)
             for start in range(0, 0 if self._is_blank else estimate.size, step):
                 part = slice(start, start + step)
-                own = squash(flat[part]) if self._squashes else flat[part]
+                own = squash(flat[part]) if squashes else flat[part]
                 distribution = Distribution(own, estimate.ravel()[part])
-                figures[:, part] = self._method(distribution, *(x[part] for x in inputs))
+                figures[:, part] = method(level, distribution, *(x[part] for x in inputs))
                 undefined[part] -= distribution.defined
             low, high, error = np.where(
                 np.isnan(estimate), np.nan, figures.reshape(3, *estimate.shape)
             )
-            if self._squashes:
+            if squashes:
                 low, high, error = unsquash(low), unsquash(high), error / (1 - estimate) ** 2
         return Summary(low, high, error, undefined.reshape(estimate.shape))
 
@@ -98,11 +126,11 @@ def _basic(level: float, scores: Distribution) -> Ends:
 
 def _bca(level: float, scores: Distribution, acceleration: np.ndarray) -> Ends:
     """Efron's corrected percentiles, at Phi(z0 + (z0 + z) / (1 - a (z0 + z)))."""
-    z0 = _normal_inverse(scores.share_below_estimate())[:, None]
+    z0 = -exceeded_with(scores.share_below_estimate())[:, None]
     shifted = z0 + np.array([-1, 1]) * normal_quantile(level)
     # Past its pole the formula would swap the ends, so there it gives the most extreme score.
     denominator = np.maximum(1 - np.nan_to_num(acceleration)[:, None] * shifted, 1e-9)
-    low, high = scores.quantiles(_normal_cdf(z0 + shifted / denominator))
+    low, high = scores.quantiles(upper_tail(-z0 - shifted / denominator))
     return low, high, scores.moments().deviation
 
 
@@ -118,14 +146,29 @@ def _smoothed(
     drift = np.nan_to_num(mean - estimate)
     low = estimate - np.maximum(2 * drift, -drift) - np.hypot(below, down)
     high = estimate + np.maximum(-2 * drift, drift) + np.hypot(above, up)
-    low = np.maximum(low, np.fmin(np.fmin(lowest, least), estimate))
-    high = np.minimum(high, np.fmax(np.fmax(highest, most), estimate))
-    return low, high, np.hypot(deviation * stretch, allowance_deviation(down, up, level))
+    bottom = np.fmin(np.fmin(lowest, least), estimate)
+    top = np.fmax(np.fmax(highest, most), estimate)
+    low = np.maximum(low, furthest_end(estimate, bottom, level))
+    high = np.minimum(high, furthest_end(estimate, top, level))
+    return low, high, np.hypot(deviation * stretch, Allowance(down, up).as_deviation(level))
 
 
-def allowance_deviation(down: np.ndarray, up: np.ndarray, level: float) -> np.ndarray:
-    """Express an allowance as a standard deviation."""
-    return np.hypot(down, up) / (2**0.5 * normal_quantile(level))
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def symmetric_ends(
+    metric: Metric, estimate: np.ndarray, half_width: np.ndarray, lowest: np.ndarray,
+    highest: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """Go as far either way, within the metric's range; for a ratio, on the scale of its log."""
+    if needs_squashing(metric):
+        factor = np.exp(half_width / estimate)
+        return estimate / factor, estimate * factor
+    return np.maximum(estimate - half_width, lowest), np.minimum(estimate + half_width, highest)
+
+
+@np.errstate(invalid="ignore")
+def furthest_end(estimate: np.ndarray, bound: np.ndarray, level: float) -> np.ndarray:
+    """By Markov's inequality, a true score nearer its bound would seldom give this estimate."""
+    return np.where(np.isinf(bound), bound, bound + (1 - level) / 2 * (estimate - bound))
 
 
 _METHODS: dict[str, Callable[..., Ends]] = {

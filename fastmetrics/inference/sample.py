@@ -49,6 +49,8 @@ class Sample:
     weight_scale: float = 1.0
     clusters: Clusters | None = None
     single_rows: Callable[[], Clusters | None] | None = None  # weighted rows, if they are few
+    given_rows: int = 0  # before any were dropped
+    counted: Source[Counted] | None = None  # the rows, if several models share them one by one
 
 
 class _Survey(NamedTuple):
@@ -58,6 +60,7 @@ class _Survey(NamedTuple):
     arguments: list[str]  # the names of the columns
     models: int
     alike: bool  # all models keep the same rows, and have the same truth
+    left_out: int
 
 
 def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
@@ -65,7 +68,7 @@ def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
         return _table_sample(given.on_host(), stratify)
     in_memory = isinstance(given, Rows)
     counted = mapped(given, _count)
-    table, arguments, models, alike = reduced(counted, _survey, _add_surveys)
+    table, arguments, models, alike, left_out = reduced(counted, _survey, _add_surveys)
     table = table if in_memory else replace(table, origin=None)
     weighted, clustered = "sample_weight" in arguments, "clusters" in arguments
     if not table.rows:
@@ -81,7 +84,9 @@ def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
             table,
             stratify,
             lambda needs_cells: mapped(counted, partial(row_panels, whole, needs_cells)),
+            counted=counted if models > 1 else None,
         )
+    sample = replace(sample, given_rows=table.rows + left_out)
     check_labels_overlap(sample.table)
     if not weighted:
         return sample
@@ -100,12 +105,13 @@ def _survey(counted: Counted) -> _Survey:
     rows = counted.rows
     models = prod(rows.batch)
     alike = models == 1 or (rows.is_shared(rows.truth) and rows.lacking_predictions() is None)
-    return _Survey(counted.table.on_host(), [c.argument for c in rows.columns], models, alike)
+    return _Survey(counted.table.on_host(), rows.plan.arguments, models, alike, rows.left_out)
 
 
 def _add_surveys(surveys: Sequence[_Survey]) -> _Survey:
     table = add_all([survey.table for survey in surveys])
-    return surveys[0]._replace(table=table, alike=all(survey.alike for survey in surveys))
+    alike, left_out = all(own.alike for own in surveys), sum(own.left_out for own in surveys)
+    return surveys[0]._replace(table=table, alike=alike, left_out=left_out)
 
 
 def _backend_for(cells: int, origin: Origin | None) -> Backend:
@@ -179,6 +185,19 @@ def _with_weights_raised(scale: float, power: int, rows: Rows) -> Rows:
         raised = as_doubles(weights.values) / scale
         raised *= raised if power == 2 else raised ** (power - 1)
     return rows.with_columns([*others, replace(weights, values=raised)])
+
+
+def rows_used(sample: Sample, source: Source[Rows]) -> np.ndarray:
+    """Return how many rows each table was counted from. Under weights that takes a pass."""
+    counts = sample.table.counts
+    if sample.powered is not None:
+        counts = reduced(mapped(source, _without_weights), count_partition, add_all).counts
+    return counts.margins()[:2].sum((0, 1)).astype(np.int64).ravel()
+
+
+def _without_weights(rows: Rows) -> Rows:
+    dropped = ("clusters", "sample_weight")
+    return rows.with_columns([column for column in rows.columns if column.argument not in dropped])
 
 
 def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:

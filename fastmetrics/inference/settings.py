@@ -10,6 +10,7 @@ from fastmetrics.runtime.hints import Seed
 from fastmetrics.runtime.limits import MAX_RESAMPLED_SCORES
 
 Method = Literal["smoothed", "percentile", "basic", "bca"]
+ComparisonMethod = Literal[Method, "asymptotic"]
 
 
 def check_level(confidence_level: float) -> float:
@@ -36,17 +37,19 @@ class Settings:
         stratify: bool,
         rng: Seed | None,
         progress: bool,
+        methods: object = Method,
     ) -> "Settings":
         if not isinstance(n_resamples, Integral) or int(n_resamples) < 2:
             raise ValueError(f"n_resamples must be an integer of 2 or more, not {n_resamples!r}.")
         check_scores_fit(int(n_resamples), 1)
-        if str(method).lower() not in get_args(Method):
-            raise ValueError(
-                f'method must be "smoothed", "percentile", "basic" or "bca", not {method!r}.'
-            )
+        if str(method).lower() not in get_args(methods):
+            *others, last = (f'"{name}"' for name in get_args(methods))
+            raise ValueError(f"method must be {', '.join(others)} or {last}, not {method!r}.")
         if not isinstance(stratify, bool | np.bool_):
             raise TypeError("stratify must be True or False; the strata are the true classes.")
         level = check_level(level)
+        if method.lower() == "asymptotic" and rng is None:
+            rng = 0  # its draws only stand in for a table of critical values
         try:
             seed = int(np.random.default_rng(rng).integers(2**63))
         except (TypeError, ValueError):

@@ -81,7 +81,7 @@ class _SharedRows:
 
     def __init__(self, counted: Counted, whole: Whole) -> None:
         rows, size = counted.rows, whole.labels.size
-        encodings, self._places = _tightened(counted, whole)
+        encodings, self._places = tightened(counted, whole.labels, whole.groups)
         self.job = job = replace(counted.counter.job, encodings=encodings, layout="sparse")
         self.width, self._groups = (
             encodings[-1].size,
@@ -90,7 +90,7 @@ class _SharedRows:
         self._rows, self._runs = rows, rows.runs()
         self._counter = rows.plan.backend.prepare(job)
         self._patterns = find_patterns(rows, job, self._runs)
-        self._weights = _weights_by_model(rows) if job.weighted and not self._patterns else None
+        self._weights = weights_by_model(rows) if job.weighted and not self._patterns else None
 
         entries = _ENTRIES_AT_ONCE
         if on_gpu(rows.truth.values):
@@ -162,12 +162,14 @@ class _SharedRows:
         return table, self._places[-1][true], self._places[-1][predicted]
 
 
-def _tightened(counted: Counted, whole: Whole) -> tuple[tuple[Encoding, ...], list[np.ndarray]]:
+def tightened(
+    counted: Counted, labels: np.ndarray, groups: np.ndarray | None
+) -> tuple[tuple[Encoding, ...], list[np.ndarray]]:
     """Encode just the keys that occur, and give their codes' places in the whole table."""
     table = counted.table
-    axes = [(table.classes.labels, whole.labels)]
-    if table.groups is not None and whole.groups is not None:
-        axes.insert(0, (table.groups, whole.groups))
+    axes = [(table.classes.labels, labels)]
+    if table.groups is not None and groups is not None:
+        axes.insert(0, (table.groups, groups))
     encodings, places = [], []
     for wide, place, (own, every) in zip(
         counted.counter.job.encodings, counted.places, axes, strict=True
@@ -183,7 +185,7 @@ def _tightened(counted: Counted, whole: Whole) -> tuple[tuple[Encoding, ...], li
     return tuple(encodings), places
 
 
-def _weights_by_model(rows: Rows) -> Array:
+def weights_by_model(rows: Rows) -> Array:
     """Return the weights as (samples,) if all models share them, and else as (models, samples)."""
     column = rows.columns[-1]
     weights = as_doubles(rows.flat(column))

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.definition import RATIO, Metric
 from fastmetrics.runtime.arrays import Array
 
 
 def needs_squashing(metric: Metric) -> bool:
-    return metric.bounds == (0, np.inf)
+    return metric.bounds == RATIO
 
 
 @np.errstate(invalid="ignore")

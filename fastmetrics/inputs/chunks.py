@@ -16,6 +16,11 @@ PER_ROW = ("by", "clusters", "sample_weight")
 Pieces = list[tuple[Partition, Sequence[Any]]]
 
 
+def is_per_row(name: str) -> bool:
+    """One of several columns is named as ``by[0]``."""
+    return name.partition("[")[0] in PER_ROW
+
+
 def ndim_of(data: Any) -> int:
     return getattr(data, "ndim", 1)
 
@@ -115,9 +120,9 @@ def cut_grid(
     samples = tuple(truth.shape[a] for a in axes)
     fitted = []
     for name, array in zip(inputs, arrays, strict=True):
-        if name in PER_ROW and array.ndim < truth.ndim and array.shape == samples:
+        if is_per_row(name) and array.ndim < truth.ndim and array.shape == samples:
             array = array.reshape([n if a in axes else 1 for a, n in enumerate(truth.shape)])
-        if name in PER_ROW and array.ndim == truth.ndim:
+        if is_per_row(name) and array.ndim == truth.ndim:
             shape = [truth.shape[a] if a in axes else n for a, n in enumerate(array.shape)]
             array = dask.array.broadcast_to(array, shape)
         if array.ndim != truth.ndim or tuple(array.shape[a] for a in axes) != samples:

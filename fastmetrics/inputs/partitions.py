@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.inputs.chunks import PER_ROW, cut_grid, cut_rows, length_of, ndim_of, rows_last
+from fastmetrics.inputs.chunks import (
+    PER_ROW,
+    cut_grid,
+    cut_rows,
+    is_per_row,
+    length_of,
+    ndim_of,
+    rows_last,
+)
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import (
     frame_columns,
@@ -58,6 +66,8 @@ class _Reader:
         if self.models is not None:
             y_pred = dict(zip(self.models, predictions, strict=True))
         options = self.options | dict(zip(self.per_row, pieces[count:], strict=True))
+        if groupings := {name: options.pop(name) for name in self.per_row if name not in PER_ROW}:
+            options["by"] = groupings
         try:
             result = replace(read_rows(y_true, y_pred, **options), partition=partition)
             with working_on(result.plan.origin):
@@ -78,7 +88,7 @@ class _Inputs:
     def __init__(self, given: Mapping[str, Any], axis: Axis, whole_batch: bool) -> None:
         inputs, self.rules = {}, {}
         for name, data in given.items():
-            if type(data) is ScoreView and name not in PER_ROW:
+            if type(data) is ScoreView and not is_per_row(name):
                 data, self.rules[name] = _classes_first(data)
             inputs[name] = _sliceable(name, data)
         self.indexed = [name for name, data in inputs.items() if _is_series(data)]
@@ -140,17 +150,20 @@ def read_partitions(
     y_true: Any, y_pred: Any, whole_batch: bool, **options: Any
 ) -> Partitions[Rows]:
     """With ``whole_batch``, every partition holds rows of all the tables."""
-    named = _named_models(y_pred)
-    per_row = [name for name in PER_ROW if options.get(name) is not None]
+    named = _named_columns(y_pred)
+    per_row = {name: options[name] for name in PER_ROW if options.get(name) is not None}
     if "by" in per_row and "clusters" in per_row:
         raise ValueError("clusters= cannot go with by= on Dask input; take one group at a time.")
     models = {"y_pred": y_pred} if named is None else {f"y_pred[{n!r}]": m for n, m in named}
-    given = {"y_true": y_true} | models | {name: options[name] for name in per_row}
+    if groupings := _named_columns(per_row.get("by")):
+        del per_row["by"]
+        per_row |= {f"by[{name!r}]": column for name, column in groupings}
+    given = {"y_true": y_true} | models | per_row
     inputs = _Inputs(given, options.get("axis"), whole_batch)
     others = {name: value for name, value in options.items() if name not in PER_ROW}
     names = None if named is None else [name for name, _ in named]
     rules = tuple(map(inputs.rules.get, ["y_true", *models]))
-    return Partitions(inputs, _Reader(names, per_row, others | {"axis": inputs.axis}, rules))
+    return Partitions(inputs, _Reader(names, list(per_row), others | {"axis": inputs.axis}, rules))
 
 
 def _classes_first(view: ScoreView) -> tuple[Any, Rule]:
@@ -195,12 +208,12 @@ def _disk_shuffles(data: Any) -> set[str]:
     return {name for name in names if "zpartd-" in name}
 
 
-def _named_models(y_pred: Any) -> list[tuple[Any, Any]] | None:
-    if isinstance(y_pred, list | tuple) and lists_models(y_pred):
-        return list(enumerate(y_pred))
-    if is_lazy(y_pred) and hasattr(type(y_pred), "columns") and y_pred.ndim == 2:
-        return [(name, y_pred[name]) for name in y_pred.columns]
-    return frame_columns(y_pred) if holds_named_columns(type(y_pred)) else None
+def _named_columns(data: Any) -> list[tuple[Any, Any]] | None:
+    if isinstance(data, list | tuple) and lists_models(data):
+        return list(enumerate(data))
+    if is_lazy(data) and hasattr(type(data), "columns") and data.ndim == 2:
+        return [(name, data[name]) for name in data.columns]
+    return frame_columns(data) if holds_named_columns(type(data)) else None
 
 
 def _sliceable(name: str, data: Any) -> Any:

@@ -19,6 +19,7 @@ from fastmetrics.inputs.containers import (
     reader_for,
 )
 from fastmetrics.inputs.decisions import decided, move_column
+from fastmetrics.inputs.groupings import read_groups
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.one_hot import check_not_one_hot
 from fastmetrics.inputs.origin import working_on
@@ -68,6 +69,7 @@ class Rows:
     run_shape: Shape
     models: np.ndarray | None
     partition: Partition = Partition()  # noqa: RUF009
+    left_out: int = 0  # the samples that `take` has dropped
 
     @property
     def samples(self) -> int:
@@ -145,6 +147,7 @@ class Rows:
         ]
         batch_axes = len(self.run_shape) - len(self.sample_shape) + 1
         taken = replace(self, sample_shape=(kept.size,), run_shape=self.run_shape[:batch_axes])
+        taken.left_out += self.samples - kept.size
         return taken.with_columns(columns)
 
 
@@ -188,7 +191,7 @@ def read_rows(
     if clusters is not None:
         columns.insert(0, read_column(clusters, "clusters"))
     if by is not None:
-        columns.insert(0, read_column(by, "by"))
+        columns.insert(0, read_groups(by))
     if sample_weight is not None:
         weights = read_column(sample_weight, "sample_weight")
         weights.values, weights.dictionary = as_numbers(weights), None

@@ -1,7 +1,7 @@
 """Early stopping on any metric, in LightGBM and XGBoost."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from fastmetrics.inputs.views import ScoreView
 from fastmetrics.integrations.outputs import predicted_labels
 from fastmetrics.labels.values import read_labels
 from fastmetrics.metrics.calls import score
-from fastmetrics.metrics.register import MetricLike, resolve_metric
+from fastmetrics.metrics.register import MetricLike, Options, resolve_metric
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike
+from fastmetrics.runtime.hints import ArrayLike, MetricOptions
 from fastmetrics.thresholds.cuts import Thresholds
 
 
@@ -21,10 +21,15 @@ class _BoosterMetric:
     """A class and not a closure, so that a model that holds one can be pickled."""
 
     def __init__(
-        self, metric: MetricLike, thresholds: Thresholds | None, labels: ArrayLike | None
+        self,
+        metric: MetricLike,
+        thresholds: Thresholds | None,
+        labels: ArrayLike | None,
+        options: Options,
     ) -> None:
-        self.given, self.thresholds = metric, thresholds  # unlike a Metric, these can be pickled
-        resolved = resolve_metric(metric)
+        self.given, self.options = metric, options  # unlike a Metric, these can be pickled
+        self.thresholds = thresholds
+        resolved = resolve_metric(metric, options)
         self.name, self.greater_is_better = resolved.name, resolved.greater_is_better
         self.labels = None if labels is None else read_labels(labels)
 
@@ -47,7 +52,7 @@ class _BoosterMetric:
         ):
             labels = np.union1d(seen, predicted.labels)  # a grade that the cuts never predict
         table = confusion_matrix(truth, predicted, labels=labels, sample_weight=weights)
-        metric = resolve_metric(self.given)
+        metric = resolve_metric(self.given, self.options)
         value = (
             self.given(table) if metric.opaque and callable(self.given) else score(metric, table)
         )
@@ -65,9 +70,13 @@ class _LightGbmMetric(_BoosterMetric):
 
 class _XgBoostMetric(_BoosterMetric):
     def __init__(
-        self, metric: MetricLike, thresholds: Thresholds | None, labels: ArrayLike | None
+        self,
+        metric: MetricLike,
+        thresholds: Thresholds | None,
+        labels: ArrayLike | None,
+        options: Options,
     ) -> None:
-        super().__init__(metric, thresholds, labels)
+        super().__init__(metric, thresholds, labels, options)
         self.__name__ = f"one_minus_{self.name}" if self.greater_is_better else self.name
 
     def __call__(
@@ -80,14 +89,19 @@ class _XgBoostMetric(_BoosterMetric):
 
 @documented
 def lightgbm_metric(
-    metric: MetricLike, *, thresholds: Thresholds | None = None, labels: ArrayLike | None = None
+    metric: MetricLike,
+    *,
+    thresholds: Thresholds | None = None,
+    labels: ArrayLike | None = None,
+    **metric_options: Unpack[MetricOptions],
 ) -> Callable[..., tuple[str, float, bool]]:
-    """Make an ``eval_metric`` or ``feval`` for LightGBM, which maximises ``metric``.
+    """Make an ``eval_metric`` or ``feval`` for LightGBM, which seeks the best ``metric``.
 
     Parameters
     ----------
     {metric}
     {thresholds}
+    {metric_options}
 
     Returns
     -------
@@ -99,19 +113,26 @@ def lightgbm_metric(
     >>> lightgbm_metric("cohen_kappa")([0, 1], [0.2, 0.9])
     ('cohen_kappa', 1.0, True)
     """
-    return _LightGbmMetric(metric, thresholds, labels)
+    return _LightGbmMetric(metric, thresholds, labels, metric_options)
 
 
 @documented
 def xgboost_metric(
-    metric: MetricLike, *, thresholds: Thresholds | None = None, labels: ArrayLike | None = None
+    metric: MetricLike,
+    *,
+    thresholds: Thresholds | None = None,
+    labels: ArrayLike | None = None,
+    **metric_options: Unpack[MetricOptions],
 ) -> Callable[..., float | tuple[str, float]]:
     """Make an ``eval_metric`` or ``custom_metric`` for XGBoost, which minimises ``1 - metric``.
+
+    A metric for which lower is better is reported as it is.
 
     Parameters
     ----------
     {metric}
     {thresholds}
+    {metric_options}
 
     Returns
     -------
@@ -123,4 +144,4 @@ def xgboost_metric(
     >>> xgboost_metric("cohen_kappa")([0, 1], [0.2, 0.9])
     0.0
     """
-    return _XgBoostMetric(metric, thresholds, labels)
+    return _XgBoostMetric(metric, thresholds, labels, metric_options)

@@ -16,7 +16,7 @@ from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.plans import declare
 from fastmetrics.inputs.rows import Rows, read_rows
 from fastmetrics.metrics.calls import score
-from fastmetrics.metrics.register import MetricLike, SeveralMetrics, are_several, resolve_configured
+from fastmetrics.metrics.register import MetricLike, SeveralMetrics, are_several, resolve_metrics
 from fastmetrics.runtime.alerts import expecting_nan
 from fastmetrics.runtime.hints import ArrayLike
 from fastmetrics.runtime.limits import MAX_DENSE_CELLS
@@ -84,7 +84,7 @@ class TorchMetric(torchmetrics.Metric):
                 "fm.Accumulator takes more."
             )
         self._given, self._options = metric, metric_options
-        resolve_configured(metric, metric_options)
+        resolve_metrics(metric, metric_options)
         self.num_classes, self.ignore_index, self.threshold = num_classes, ignore_index, threshold
         self._declaration = declare(np.arange(num_classes))
         self._encoding = Encoding(0, num_classes, None, ignore_index, closed=True)
@@ -100,7 +100,7 @@ class TorchMetric(torchmetrics.Metric):
     @property
     def higher_is_better(self) -> bool | None:
         """The metrics' direction, or None if they differ in it."""
-        directions = {m.greater_is_better for m in resolve_configured(self._given, self._options)}
+        directions = {m.greater_is_better for m in resolve_metrics(self._given, self._options)}
         return directions.pop() if len(directions) == 1 else None
 
     def update(self, preds: torch.Tensor, target: torch.Tensor) -> None:
@@ -175,7 +175,7 @@ class TorchMetric(torchmetrics.Metric):
         table = self.confusion_matrix()
         scores = {
             metric.name: torch.tensor(score(metric, table), dtype=torch.float64, device=self.device)
-            for metric in resolve_configured(self._given, self._options)
+            for metric in resolve_metrics(self._given, self._options)
         }
         return scores if are_several(self._given) else next(iter(scores.values()))
 

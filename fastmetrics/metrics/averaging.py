@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical
-from fastmetrics.metrics.definition import Formula, Metric, OptionNeeded
+from fastmetrics.metrics.definition import Formula, Metric
 from fastmetrics.runtime.arrays import Array, to_host
 from fastmetrics.runtime.hints import Average, Label
 from fastmetrics.tables.tally import Tally
@@ -26,7 +26,7 @@ def averaged(
         raise ValueError(
             f'average must be "macro", "weighted", "micro", "binary" or None, not {average!r}.'
         )
-    return Metric(partial(_AVERAGES[average], per_class), bounds)
+    return Metric(partial(_AVERAGES[average], per_class), bounds, macro=average == "macro")
 
 
 def symmetric_average(per_class: Formula, bounds: tuple[float, float], average: Average) -> Metric:
@@ -36,7 +36,9 @@ def symmetric_average(per_class: Formula, bounds: tuple[float, float], average: 
     def formula(tally: Tally) -> Array:
         return np.where(tally.true_classes > 1, mean.formula(tally), np.nan)
 
-    return replace(mean, formula=formula, check=_check_two_classes if average == "binary" else None)
+    if average == "binary":
+        return replace(mean, formula=formula, macro=False, check=_check_two_classes)
+    return replace(mean, formula=formula)
 
 
 def _macro(per_class: Formula, tally: Tally) -> Array:
@@ -71,10 +73,9 @@ def find_positive(classes: Classes, pos_label: Label) -> int:
 
 def _check_two_classes(tally: Tally) -> None:
     if len(tally.tp) > 2 and (most := to_host(tally.occurs.sum(0)).max(initial=0)) > 2:
-        raise OptionNeeded(
+        raise ValueError(
             f'{most} classes occur, but average="binary" allows two. Choose "macro", "weighted", '
-            '"micro" or None',
-            'average="macro"',
+            '"micro" or None, as in average="macro".'
         )
 
 
@@ -98,8 +99,8 @@ def check_positive(occurring: np.ndarray, pos_label: Label) -> None:
     if _names_positive(labels, pos_label):
         return
     if pos_label is None:
-        raise OptionNeeded(
-            f"The labels are {labels}. Say which is positive", f"pos_label={labels[-1]!r}"
+        raise ValueError(
+            f"The labels are {labels}. Say which is positive, as in pos_label={labels[-1]!r}."
         )
     pos_label = canonical(pos_label)
     if len(labels) > 1 or any(isinstance(x, str) != isinstance(pos_label, str) for x in labels):

@@ -12,6 +12,7 @@ from fastmetrics.runtime.arrays import Array
 from fastmetrics.tables.tally import Tally
 
 Formula = Callable[[Tally], Array]
+RATIO = (0.0, np.inf)  # the bounds of a metric whose infinite scores count
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,10 @@ class Metric:
     bounds: tuple[float, float] | None  # None if they are unknown
     greater_is_better: bool = True
     per_class: bool = False
+    macro: bool = False  # a plain mean over the classes that the truth holds
     # Margins are enough, unless the formula reads ``tally.total_cost``, which totals this cost.
     cost: Callable[[Classes], Cost] | None = None
+    graded: bool = False  # that cost grows with the distance between two classes, in their order
     # Raises if the metric makes no sense for the data. Resamples are not checked again.
     check: Callable[[Tally], None] | None = None
     # A user's function of whole tables, which cannot be differentiated or run in threads.
@@ -68,14 +71,3 @@ def definition[**Options](define: Callable[Options, Metric]) -> Callable[Options
             return define(*options, **named)
 
     return metric_for
-
-
-class OptionNeeded(ValueError):
-    """A metric needs an option, which is given one way in a call and another inside ``metric=``."""
-
-    def __init__(self, problem: str, option: str) -> None:
-        super().__init__(problem, option)
-        self.problem, self.option = problem, option
-
-    def __str__(self) -> str:
-        return f"{self.problem}, as in {self.option}."

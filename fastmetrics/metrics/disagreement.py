@@ -42,7 +42,7 @@ def weighted_agreement(formula: Callable[[Cost, Tally], Array], weights: KappaWe
         return formula(cost(tally.table.classes), tally)
 
     if isinstance(weights, str):
-        return Metric(under_cost, (-1, 1), cost=cost, check=check_scale)
+        return Metric(under_cost, (-1, 1), cost=cost, graded=True, check=check_scale)
     return Metric(under_cost, (-np.inf, 1), cost=cost)
 
 

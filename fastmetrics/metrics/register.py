@@ -4,23 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import signature
-from typing import NamedTuple, TypeGuard, cast
+from types import MappingProxyType
+from typing import NamedTuple, TypeGuard
 
-import numpy as np
-
-from fastmetrics.confusion import ConfusionMatrix, wrap
-from fastmetrics.counts.layouts import Flattened
-from fastmetrics.inputs.containers import read_column
-from fastmetrics.inputs.keys import numbers_on_host
-from fastmetrics.metrics.definition import Metric, OptionNeeded
-from fastmetrics.runtime.alerts import expecting_nan
-from fastmetrics.runtime.arrays import Array, on_gpu
+from fastmetrics.confusion import ConfusionMatrix
+from fastmetrics.metrics.custom import CustomMetric, name_of, opaque_metric
+from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.tables.table import Table
-from fastmetrics.tables.tally import Tally
 
 type MetricLike = str | Callable[[ConfusionMatrix], object]
 type SeveralMetrics = Sequence[MetricLike] | Mapping[str, MetricLike]
+type Options = Mapping[str, object]
 
 
 class _Entry(NamedTuple):
@@ -30,6 +24,18 @@ class _Entry(NamedTuple):
 
 
 _REGISTER: dict[str, _Entry] = {}
+_NO_OPTIONS: Options = MappingProxyType({})
+_USUAL_NAMES = {
+    "dice": "f1",
+    "iou": "jaccard",
+    "kappa": "cohen_kappa",
+    "mcc": "matthews_corrcoef",
+    "npv": "negative_predictive_value",
+    "ppv": "precision",
+    "qwk": "quadratic_weighted_kappa",
+    "sensitivity": "recall",
+    "youden": "informedness",
+}
 
 
 def public[Function: Callable[..., object]](
@@ -46,111 +52,101 @@ def public[Function: Callable[..., object]](
     return register
 
 
-def resolve_metric(given: MetricLike, name: str | None = None) -> Metric:
-    if isinstance(given, str):
-        if given not in _REGISTER:
-            raise ValueError(f"metric={given!r} is unknown; choose from {sorted(_REGISTER)}.")
-        return _configured(_REGISTER[given], {}, name or given)
-    if not callable(given):
+def resolve_metric(given: MetricLike, passed_on: Options = _NO_OPTIONS) -> Metric:
+    if not (isinstance(given, str) or callable(given)):
         raise TypeError(f"metric must be one metric's name or a function, not {given!r}.")
-    function = given.func if isinstance(given, partial) and not given.args else given
-    own_name = getattr(function, "__name__", type(function).__name__)
-    entry = _REGISTER.get(own_name)
-    if entry is not None and entry.function is function:
-        return _configured(entry, getattr(given, "keywords", {}), name or own_name)
-    own_name = getattr(getattr(given, "func", given), "__name__", own_name)
-    _check_takes_a_table(given, own_name)
-    formula = partial(_score_whole_tables, given, name or own_name)
-    return Metric(formula, None, opaque=True, name=name or own_name, function=given)
+    return resolve_metrics(given, passed_on)[0]
 
 
 def are_several(given: MetricLike | SeveralMetrics) -> TypeGuard[Iterable[MetricLike]]:
     return isinstance(given, Mapping | Sequence) and not isinstance(given, str)
 
 
-def resolve_metrics(given: MetricLike | SeveralMetrics) -> list[Metric]:
+def resolve_metrics(
+    given: MetricLike | SeveralMetrics, passed_on: Options = _NO_OPTIONS
+) -> list[Metric]:
+    """Give each option that is passed on to the metrics that take it, and have not set it."""
+    named: Iterable[tuple[str | None, MetricLike]]
     if isinstance(given, Mapping):
-        metrics = [resolve_metric(each, name) for name, each in given.items()]
-    elif are_several(given):
-        metrics = list(map(resolve_metric, given))
+        named = given.items()
     else:
-        metrics = [resolve_metric(cast(MetricLike, given))]
+        named = [(None, each) for each in (given if are_several(given) else [given])]  # type: ignore[misc]
+    resolved = [_resolved(each, name, passed_on) for name, each in named]
+    metrics = [metric for metric, _ in resolved]
     names = [metric.name for metric in metrics]
     if not names or len(set(names)) < len(names):
         raise ValueError(
             f"metric must list metrics of distinct names, not {names}; name them in a dict."
         )
+    for option in passed_on:
+        if not any(option in free for _, free in resolved):
+            raise _not_taken(option, names)
     return metrics
 
 
-def resolve_configured(
-    given: MetricLike | SeveralMetrics, options: Mapping[str, object]
-) -> list[Metric]:
-    """Give each option to the metrics that take it."""
-    metrics = resolve_metrics(given)
-    for option in options:
-        if not any(option in metric.options for metric in metrics):
-            raise TypeError(f"None of {[metric.name for metric in metrics]} takes {option}=.")
-    taken = [{k: v for k, v in options.items() if k in metric.options} for metric in metrics]
-    return [with_options(m, **own) if own else m for m, own in zip(metrics, taken, strict=True)]
+def _not_taken(option: str, names: list[str]) -> TypeError:
+    takers = sorted(name for name, entry in _REGISTER.items() if option in entry.options)
+    if not takers:
+        return TypeError(f"Got an unexpected keyword argument {option!r}.")
+    return TypeError(f"No metric here, of {names}, takes {option}=. It is an option of {takers}.")
+
+
+def _resolved(given: object, name: str | None, passed_on: Options) -> tuple[Metric, set[str]]:
+    """Return a metric, and those of its options that it left for the call to set."""
+    chosen: Options = {}
+    if isinstance(given, str):
+        entry = _REGISTER.get(_USUAL_NAMES.get(given, given))
+        if entry is None:
+            raise ValueError(f"metric={given!r} is unknown; choose from {sorted(_REGISTER)}.")
+        name = name or given
+    elif callable(given):
+        entry, chosen = _entry_of(given), getattr(given, "keywords", {})
+        if entry is None:
+            custom = (
+                given if isinstance(given, CustomMetric) else CustomMetric(given, name_of(given))
+            )
+            _check_takes_a_table(custom.function, name_of(custom.function))
+            metric = _described(custom) if _entry_of(custom.function) else opaque_metric(custom)
+            return replace(metric, name=name or custom.name), set()
+    else:
+        raise TypeError(f"metric must be one metric's name or a function, not {given!r}.")
+    free = set(entry.options) - set(chosen)
+    taken = {option: value for option, value in passed_on.items() if option in free}
+    return _configured(entry, {**taken, **chosen}, name or entry.function.__name__), free
+
+
+def _entry_of(given: object) -> _Entry | None:
+    function = given.func if isinstance(given, partial) and not given.args else given
+    entry = _REGISTER.get(getattr(function, "__name__", ""))
+    return entry if entry is not None and entry.function is function else None
+
+
+def _described(custom: CustomMetric) -> Metric:
+    """A built-in metric that went through `make_metric` keeps its formula."""
+    metric = resolve_metric(custom.function)
+    bounds = custom.bounds or metric.bounds
+    return replace(metric, bounds=bounds, greater_is_better=custom.greater_is_better)
 
 
 def with_options(metric: Metric, **options: object) -> Metric:
     """Return a built-in metric with some of its options changed."""
     assert metric.function is not None
-    return _configured(
-        _REGISTER[metric.function.__name__], {**metric.options, **options}, metric.name
-    )
+    entry = _REGISTER[metric.function.__name__]
+    changed = _configured(entry, {**metric.options, **options}, metric.name)
+    return replace(changed, greater_is_better=metric.greater_is_better)
 
 
-def _configured(entry: _Entry, chosen: Mapping[str, object], name: str) -> Metric:
-    function_name = entry.function.__name__
+def _configured(entry: _Entry, chosen: Options, name: str) -> Metric:
     for option, value in chosen.items():
         is_unset = value is None or (option == "nan_policy" and value == "raise")
         if option not in entry.options and not is_unset:
             raise TypeError(
-                f"Inside metric=, {function_name} takes {list(entry.options) or 'no options'}, "
-                f"but not {option}. An option that applies to rows goes in the call itself."
+                f"Inside metric=, {entry.function.__name__} takes "
+                f"{list(entry.options) or 'no options'}, but not {option}. An option that applies "
+                "to rows goes in the call itself."
             )
     options = {option: chosen.get(option, default) for option, default in entry.options.items()}
-    metric = entry.define(**options)
-    check = metric.check and partial(_check_with_advice, metric.check, function_name)
-    return replace(metric, check=check, name=name, function=entry.function, options=options)
-
-
-def _check_with_advice(check: Callable[[Tally], None], function_name: str, tally: Tally) -> None:
-    try:
-        check(tally)
-    except OptionNeeded as needed:
-        spelled = f"metric=functools.partial(fm.{function_name}, {needed.option})"
-        raise OptionNeeded(needed.problem, spelled) from None
-
-
-def _score_whole_tables(
-    function: Callable[[ConfusionMatrix], object], name: str, tally: Tally
-) -> Array:
-    """Call a user's function on the tables, which it sees along exactly one batch axis."""
-    table = tally.table
-    flat = wrap(Table(Flattened(table.counts), table.classes, derived=table.derived))
-    with expecting_nan():
-        returned = function(flat)
-    scores = _as_array(returned, name)
-    if scores.shape[:1] != (len(flat),) or scores.dtype.kind not in "biuf":
-        raise ValueError(
-            f"metric {name!r} returned {scores.dtype} of shape {scores.shape} for "
-            f"{len(flat)} tables. It must give a number for each table: index classes from "
-            "the end, as in cm.tp[..., 1], and sum with axis=-1."
-        )
-    scores = scores.astype(np.float64).reshape((*table.counts.batch, *scores.shape[1:]))
-    return np.where(np.isinf(scores), np.nan, scores)
-
-
-def _as_array(returned: object, name: str) -> Array:
-    if on_gpu(returned):
-        return cast(Array, returned)
-    if not hasattr(returned, "is_cuda"):  # NumPy cannot read every tensor
-        return np.asarray(returned)
-    return numbers_on_host(read_column(returned, f"The result of metric {name!r}"))
+    return replace(entry.define(**options), name=name, function=entry.function, options=options)
 
 
 def _check_takes_a_table(function: Callable[..., object], name: str) -> None:

@@ -33,13 +33,18 @@ pos_label : label, optional
     The positive class. It is 1 for labels within {0, 1} or {-1, 1}, and otherwise required.
 """,
     "by": """
-by : array-like of shape (N,), optional
-    Gives one result per group, as a last batch axis.
+by : array-like of shape (N,), or a data frame or dict of such, optional
+    Gives one result per group, as a last batch axis. Several columns make groups that are tuples.
 """,
     "metric": """
 metric : str or callable
-    A metric's name, the metric, a `functools.partial` of it, or any function from a batched
-    `ConfusionMatrix` to an array. Higher is better.
+    A metric's name, the metric, or any function from a batched `ConfusionMatrix` to an array.
+    For such a function higher is better, unless `make_metric` says otherwise.
+""",
+    "metric_options": """
+**metric_options
+    ``average=``, ``pos_label=`` or ``weights=``. Each goes to the metrics that take it, and is
+    an error if none does.
 """,
     "resampling": """
 n_resamples : int

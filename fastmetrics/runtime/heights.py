@@ -14,9 +14,10 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from fastmetrics.runtime.intrinsics import splat
+from fastmetrics.runtime.intrinsics import fetch_early, splat
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+_BYTES_AHEAD = 2048
 
 
 def _larger(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
@@ -72,6 +73,7 @@ def highest_adjacent(
 
         def load(start: ir.Value) -> ir.Value:
             place = builder.gep(scores, [start])
+            fetch_early(builder, builder.add(builder.ptrtoint(place, _I64), _I64(_BYTES_AHEAD)))
             vector = builder.bitcast(place, ir.VectorType(item, width).as_pointer())
             return _heights(builder, builder.load(vector, align=1), kind, infinity.literal_value)
 

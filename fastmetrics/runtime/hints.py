@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from types import EllipsisType
-from typing import Literal, Protocol, SupportsIndex
+from typing import Literal, Protocol, SupportsIndex, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,34 @@ type KappaWeights = (
 type Seed = (
     int | Sequence[int] | np.random.Generator | np.random.BitGenerator | np.random.SeedSequence
 )
+
+
+class MetricOptions(TypedDict, total=False):
+    """What a call with ``metric=`` passes on to the metrics that take it."""
+
+    average: Average
+    pos_label: Label
+    weights: KappaWeights
+
+
+class RowOptions(MetricOptions, total=False):
+    """The options of every interval and comparison, for their overloads."""
+
+    confidence_level: float
+    labels: ArrayLike | None
+    sample_weight: ArrayLike | None
+    ignore: Label
+    nan_policy: NanPolicy
+    axis: Axis
+
+
+class ResamplingOptions(RowOptions, total=False):
+    n_resamples: int
+    clusters: ArrayLike | None
+    stratify: bool
+    rng: Seed | None
+    progress: bool
+
 
 # Results for PyTorch, JAX or CuPy input are that library's arrays, but are typed as NumPy's.
 type Scores = float | NDArray[np.float64]

@@ -89,10 +89,7 @@ def prefetch(_: Any, address: Any) -> Any:
     """Start fetching a cache line. Any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [place, _I32(0), _I32(3), _I32(1)])
+        fetch_early(builder, arguments[0])
         return context.get_dummy_value()
 
     return types.void(types.int64), generate
@@ -154,6 +151,13 @@ def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: A
     return types.void(
         integer, integer, integer, integer if weighted else weights, integer
     ), generate
+
+
+def fetch_early(builder: ir.IRBuilder, address: ir.Value) -> None:
+    place = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [place, _I32(0), _I32(3), _I32(1)])
 
 
 def splat(builder: Any, value: Any, lanes: int = LANES) -> Any:

@@ -5,6 +5,7 @@ MAX_DENSE_CELLS = 1 << 27
 MAX_TABLES_BY_CLASSES = 1 << 25
 MAX_RESAMPLED_SCORES = 1 << 28
 MAX_NEARBY_WORK = 1 << 30  # tables x classes, for a jackknife or finite differences
+MAX_SCORE_METHOD_CELLS = 1 << 20  # values x classes x classes
 MAX_COMPARED_MODELS = 5000
 MAX_CUT_CLASSES = 1024
 # Weights inside this range can be summed and told from zero without overflow or underflow.

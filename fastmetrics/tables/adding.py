@@ -11,12 +11,14 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from fastmetrics.counts.layouts import Cells, Dense, settled, total_cells
 from fastmetrics.inputs.origin import Origin, working_on
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import join, label_array, positions, same_labels, sorted_distinct
 from fastmetrics.runtime.arrays import Shape, gpu_of
+from fastmetrics.runtime.hints import Axis
 from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
 from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.table import Table
@@ -87,6 +89,27 @@ def add(a: Table | Sum, b: Table | Sum) -> Table | Sum:
 
 def add_all(tables: Sequence[Table]) -> Table:
     return _merge(tables, reduce(_joined, map(_outline, tables)))
+
+
+def pooled(table: Table, axis: Axis) -> Table:
+    """Add up the tables along some axes of a batch; by default, along all."""
+    batch, counts = table.counts.batch, table.counts
+    axes = normalize_axis_tuple(range(len(batch)) if axis is None else axis, len(batch), "axis")
+    kept = [a for a in range(len(batch)) if a not in axes]
+    shape, rows = tuple(batch[a] for a in kept), table.rows * prod(batch[a] for a in axes)
+    with working_on(table.origin):
+        if isinstance(counts, Dense) and rows < MAX_EXACT_COUNT:
+            total = settled(Dense(counts.values.sum(axes)))
+        else:
+            cells = table.on_host().counts.cells()
+            numbers = np.expand_dims(np.arange(prod(shape)).reshape(shape), axes)
+            cells = cells._replace(table=np.broadcast_to(numbers, batch).flat[cells.table])
+            if np.bincount(cells.table, cells.value).max(initial=0) >= MAX_EXACT_COUNT:
+                cells = cells._replace(value=cells.value.astype(np.float64))
+            total = total_cells(shape, counts.size, cells)
+    models = table.models if 0 in kept else None
+    groups = table.groups if len(batch) - 1 in kept else None
+    return _kept_in_range(Table(total, table.classes, models, groups, rows, table.origin))
 
 
 def _add_within(a: Table, b: Table) -> Table | None:

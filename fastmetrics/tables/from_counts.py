@@ -1,21 +1,27 @@
 """Check a table that the user has counted already."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.counts.layouts import Cells, Dense, total_cells
-from fastmetrics.inputs.containers import is_frame, read_whole
+from fastmetrics.inputs.containers import is_frame, read_column, read_whole
 from fastmetrics.inputs.keys import numbers_on_host
+from fastmetrics.inputs.origin import working_on
+from fastmetrics.inputs.row_order import check_row_order
+from fastmetrics.inputs.rows import read_rows
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.spelling import marks_missing
 from fastmetrics.labels.values import join, positions, read_labels
+from fastmetrics.runtime.hints import ArrayLike
 from fastmetrics.runtime.limits import MAX_EXACT_COUNT, MAX_TOTAL_WEIGHT
 from fastmetrics.tables.crosstabs import (
     check_crosstab_has_no_totals,
     check_no_totals,
     check_truth_in_rows,
 )
+from fastmetrics.tables.from_rows import count_table
 from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.table import Table
 
@@ -42,17 +48,45 @@ def read_table(counts: Any, labels: Any) -> Table:
     return Table(Dense(values), classes, rows=rows_behind(values), origin=column.origin)
 
 
+def read_cells(
+    true: ArrayLike,
+    predicted: ArrayLike,
+    count: ArrayLike,
+    labels: ArrayLike | None,
+    by: ArrayLike | None,
+) -> Table:
+    """Count the cells as weighted rows, and then take their sums for numbers of rows."""
+    column = read_column(count, "count")
+    counts = checked_counts(numbers_on_host(column), "count")
+    if counts.dtype.kind == "f":
+        raise ValueError(
+            "count must hold whole numbers of rows that total less than 2**53. For sums of "
+            "weights, call fm.confusion_matrix with sample_weight=."
+        )
+    rows = read_rows(true, predicted, labels, counts, by=by)
+    check_row_order([column, *rows.columns])
+    with working_on(rows.plan.origin):
+        table = count_table(rows).on_host()
+    cells = table.counts.cells()
+    whole = total_cells(
+        table.counts.batch, table.counts.size, cells._replace(value=cells.value.astype(np.int64))
+    )
+    table = replace(table, counts=whole, rows=rows_behind(counts))
+    check_labels_overlap(table, rows_per_label=2)
+    return table
+
+
 def rows_behind(counts: np.ndarray) -> int:
     """Bound the rows in any one table. Sums of weights do not tell, and count as a single row."""
     return int(counts.sum()) if counts.dtype.kind == "i" else 1
 
 
-def checked_counts(values: np.ndarray) -> np.ndarray:
+def checked_counts(values: np.ndarray, argument: str = "counts") -> np.ndarray:
     """Return a copy: int64 if all are whole numbers, and float64 otherwise."""
     invalid = ~((values >= 0) & (values.astype(np.float64) <= MAX_TOTAL_WEIGHT))
     if invalid.any():
         raise ValueError(
-            f"counts holds {values[invalid][0]}; counts must be finite and not negative "
+            f"{argument} holds {values[invalid][0]}; counts must be finite and not negative "
             "(fill empty cells with 0)."
         )
     whole = values.dtype.kind != "f" or (values == np.floor(values)).all()

@@ -2,35 +2,60 @@
 
 from math import prod
 from operator import index as as_index
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from fastmetrics.counts.layouts import Counts, Dense, Sparse, settled
 from fastmetrics.inputs.origin import working_on
-from fastmetrics.labels.values import canonical, positions_by_label
-from fastmetrics.runtime.arrays import Array, namespace
+from fastmetrics.labels.values import canonical, is_single_label, positions_by_label
+from fastmetrics.runtime.arrays import Array, Shape, namespace
 from fastmetrics.runtime.hints import Label
 from fastmetrics.tables.table import Table
 
 
+class Picked(NamedTuple):
+    numbers: np.ndarray  # flat positions in the batch, in the shape of the new one
+    models: np.ndarray | None
+    groups: np.ndarray | None
+
+
+class Named(Protocol):
+    """The names of a batch's first and last axes."""
+
+    @property
+    def models(self) -> np.ndarray | None: ...
+
+    @property
+    def groups(self) -> np.ndarray | None: ...
+
+    by_name: tuple[dict[Label, int], ...]  # empty until one has been picked by name
+
+
 def pick(table: Table, key: Any) -> Table:
-    """Index the batch axes, each on its own, by position or by a text name."""
-    batch = table.counts.batch
+    numbers, models, groups = locate(table.counts.batch, table, key)
+    with working_on(table.origin):
+        numbers = namespace(table.counts.values).asarray(numbers)
+        counts = settled(_take_tables(table.counts, numbers))
+    return Table(counts, table.classes, models, groups, table.rows, table.origin)
+
+
+def locate(batch: Shape, named: Named, key: Any) -> Picked:
+    """Index the batch axes, each on its own, by position, or by a name that is text or a tuple."""
     keys = list(key) if isinstance(key, tuple) else [key]
-    if isinstance(key, str) and table.groups is not None and key not in _by_name(table)[0]:
+    if named.groups is not None and names_a_group(key, named, len(batch)):
         keys = [..., key]
     gap = next((i for i, k in enumerate(keys) if k is ...), len(keys))
     keys[gap : gap + 1] = []
     if len(keys) > len(batch):
         raise IndexError(f"Too many indices for a batch of shape {batch}; .counts has the cells.")
     keys[gap:gap] = [slice(None)] * (len(batch) - len(keys))
-    models, groups, numbers = table.models, table.groups, np.zeros((), np.int64)
+    models, groups, numbers = named.models, named.groups, np.zeros((), np.int64)
     for axis, (length, entry) in enumerate(zip(batch, keys, strict=True)):
-        is_models = axis == 0 and table.models is not None
-        is_groups = axis == len(batch) - 1 and table.groups is not None
-        if isinstance(entry, str):
-            known = _by_name(table)[is_groups] if is_models or is_groups else {}
+        is_models = axis == 0 and named.models is not None
+        is_groups = axis == len(batch) - 1 and named.groups is not None
+        if isinstance(entry, str | tuple):
+            known = _by_name(named)[is_groups] if is_models or is_groups else {}
             if canonical(entry) not in known:
                 raise KeyError(f"No model or group is named {entry!r}.")
             entry = known[canonical(entry)]
@@ -40,17 +65,26 @@ def pick(table: Table, key: Any) -> Table:
             models = models[chosen] if chosen.ndim else None
         elif is_groups and groups is not None:
             groups = groups[chosen] if chosen.ndim else None
-    with working_on(table.origin):
-        numbers = namespace(table.counts.values).asarray(numbers)
-        counts = settled(_take_tables(table.counts, numbers))
-    return Table(counts, table.classes, models, groups, table.rows, table.origin)
+    return Picked(np.asarray(numbers), models, groups)
 
 
-def _by_name(table: Table) -> tuple[dict[Label, int], ...]:
-    if not table.by_name:
-        axes = table.models, table.groups
-        table.by_name = tuple({} if names is None else positions_by_label(names) for names in axes)
-    return table.by_name
+def names_a_group(key: object, named: Named, axes: int) -> bool:
+    """Whether a whole key can only be the name of a group, and not one entry for each axis."""
+    if isinstance(key, str):
+        return key not in _by_name(named)[0]
+    if not (isinstance(key, tuple) and key) or not all(map(is_single_label, key)):
+        return False
+    could_be_entries = len(key) <= axes and (
+        not isinstance(key[0], str) or key[0] in _by_name(named)[0]
+    )
+    return not could_be_entries and canonical(key) in _by_name(named)[1]
+
+
+def _by_name(named: Named) -> tuple[dict[Label, int], ...]:
+    if not named.by_name:
+        axes = named.models, named.groups
+        named.by_name = tuple({} if names is None else positions_by_label(names) for names in axes)
+    return named.by_name
 
 
 def _positions_on_axis(entry: Any, length: int) -> np.ndarray:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fastmetrics import stored
 from fastmetrics.backends import as_doubles
-from fastmetrics.display.sheets import Columns, Displayed, Sheet, excerpt, label_text
+from fastmetrics.display.names import distinct_texts
+from fastmetrics.display.sheets import Columns, Displayed, Sheet, excerpt
 from fastmetrics.inputs.containers import read_whole
 from fastmetrics.inputs.keys import as_numbers, numbers_on_host
 from fastmetrics.inputs.origin import deliver, working_on
@@ -114,8 +115,9 @@ class Thresholds(Displayed):
 
     def _sheets(self) -> list[Sheet]:
         labels, low, high = (column.tolist() for column in self._columns().values())
+        names = distinct_texts(labels)
         rows = [
-            ["…"] * 3 if i is None else [label_text(labels[i]), f"{low[i]:.6g}", f"{high[i]:.6g}"]
+            ["…"] * 3 if i is None else [names[i], f"{low[i]:.6g}", f"{high[i]:.6g}"]
             for i in excerpt(len(labels))
         ]
         title = "Thresholds" + ("" if self.score is None else f", in-sample score {self.score:.4f}")

@@ -11,7 +11,7 @@ from fastmetrics.metrics.register import MetricLike, resolve_metric, with_option
 from fastmetrics.metrics.scales import check_scale
 from fastmetrics.runtime.arrays import namespace, rounded_to, to_host
 from fastmetrics.runtime.docstrings import documented
-from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
+from fastmetrics.runtime.hints import ArrayLike, Average, Axis, KappaWeights, Label, NanPolicy
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 from fastmetrics.thresholds.cuts import Thresholds
@@ -40,6 +40,7 @@ def tune_thresholds(
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
+    **metric_options: Average | KappaWeights,
 ) -> Thresholds:
     """Find the cuts that give ``max metric(y_true, Thresholds(cuts).predict(y_score))``, exactly.
 
@@ -55,6 +56,7 @@ def tune_thresholds(
     {metric}
     {pos_label}
     {row_options}
+    {metric_options}
 
     Returns
     -------
@@ -66,7 +68,7 @@ def tune_thresholds(
     >>> found.cuts.tolist(), found.score
     ([3.0, 6.0], 1.0)
     """
-    chosen = resolve_metric(metric)
+    chosen = resolve_metric(metric, metric_options)
     rows = read_scored_rows(
         y_true, y_score, labels=labels, sample_weight=sample_weight, ignore=ignore,
         nan_policy=nan_policy, axis=axis,
@@ -79,7 +81,7 @@ def _tune(ranked: Ranked, chosen: Metric, pos_label: Label, labels: ArrayLike | 
     classes, sizes = ranked.perfect.classes, ranked.perfect.counts.margins()[0].ravel()
     if np.count_nonzero(sizes) < 2:
         raise ValueError("y_true holds only one class, so there is nothing for a cut to separate.")
-    is_kappa = chosen.function in (cohen_kappa, quadratic_weighted_kappa)
+    is_kappa = chosen.function in (cohen_kappa, quadratic_weighted_kappa) and chosen.sign > 0
     on_scale = np.flatnonzero(classes.labels != classes.ignored)
     if is_kappa and on_scale.size > 2 and pos_label is None:
         check_matrix_is_labelled(chosen.options.get("weights"), None, labels)

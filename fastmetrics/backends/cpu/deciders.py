@@ -18,7 +18,6 @@ from fastmetrics.runtime.jit import compile_callback
 _INFINITIES = {"f2": 0x7C00, "V2": 0x7F80, "f4": 0xFF << 23, "f8": 0x7FF << 52}
 _FEW_CLASSES = 7  # up to here a vector holds several rows, and beyond it a part of one row
 _VECTOR_BYTES = _LINE_BYTES = 64
-_BYTES_AHEAD = 4096
 _PLANES_AHEAD = 4
 # The first score, the stride, the rows, the keys to write, the class stride or the cuts' address,
 # and how many classes or cuts there are.
@@ -111,8 +110,6 @@ def _chooser(dtype: np.dtype, few_classes: int, lanes: int) -> CFunc:
         if not (few_classes or swapped) and class_stride == width:
             for row in range(count):
                 start = source + row * stride
-                for line in range(0, min(classes * width, _BYTES_AHEAD), _LINE_BYTES):
-                    prefetch(start + _BYTES_AHEAD + line)
                 winner, highest = highest_adjacent(start, classes, bits, infinity, lanes)
                 keys[row] = key_of(winner, highest)
             return
