@@ -1,6 +1,7 @@
 """Settings shared by the tests and the examples in docstrings."""
 
 import os
+import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -32,6 +33,13 @@ def pytest_configure(config):
             cupy.zeros(1).get()
         except Exception as error:
             raise pytest.UsageError(f"--gpu needs CuPy and a working GPU: {error}") from error
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(autouse=True)

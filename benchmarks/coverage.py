@@ -16,7 +16,11 @@ METHODS = ("smoothed", "percentile", "bca")
 
 def interval_of(population, rng, method, resamples, seed):
     *rows, options = population.draw(population.cells, population.rows, rng)
-    options |= {"metric": population.metric, "method": method, "labels": range(len(population.cells))}
+    options |= {
+        "metric": population.metric,
+        "method": method,
+        "labels": range(len(population.cells)),
+    }
     if method in ("delta", "score"):
         return fm.asymptotic_interval(*rows, **options)
     return fm.bootstrap(*rows, n_resamples=resamples, rng=seed, **options)
@@ -50,7 +54,9 @@ def random(trials, words, count=100):
     print("| Method | Median coverage | Least | Populations under 93% | Median width |")
     print("|---|--:|--:|--:|--:|")
     for method in ("smoothed", "percentile", "delta"):
-        found = [study(random_population(seed), trials // 2, [method])[method] for seed in range(count)]
+        found = [
+            study(random_population(seed), trials // 2, [method])[method] for seed in range(count)
+        ]
         coverage, width = np.transpose(found)
         figures = f"{np.median(coverage):.1%} | {coverage.min():.1%} | {(coverage < 0.93).sum()} of {count}"
         print(f"| {method} | {figures} | {np.median(width):.2f} |", flush=True)

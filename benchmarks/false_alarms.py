@@ -55,6 +55,7 @@ def equal(trials):
         ("2,000 rows", 2000, {}),
         ("2,000 rows, 1% positives, informedness", 2000, {"metric": "informedness", "positives": 0.01}),
         *((f"{n} clusters of 50", 50 * n, {"clusters": n}) for n in (5, 10, 20, 50)),
+        *((f"{n} clusters of 500", 500 * n, {"clusters": n}) for n in (5, 12)),
         ("200 rows, asymptotic", 200, {"method": "asymptotic"}),
         ("2,000 rows, asymptotic", 2000, {"method": "asymptotic"}),
         ("10 clusters of 50, asymptotic", 500, {"method": "asymptotic", "clusters": 10}),
@@ -86,7 +87,9 @@ def runs(trials):
         print(f"| {methods} | {count} | {' | '.join(f'{x:.1%}' for x in found)} |", flush=True)
 
 
-def winner_study(models, rows, spread, trials, metric="cohen_kappa", positives=0.3, shared=0.6, skill=1.0):
+def winner_study(
+    models, rows, spread, trials, metric="cohen_kappa", positives=0.3, shared=0.6, skill=1.0
+):
     """Return the top model's coverage, and the bias of its estimate and of its corrected score."""
     rng, found = np.random.default_rng(0), []
     for trial in range(trials):

@@ -73,6 +73,7 @@ class Population:
 
 QWK, MACRO_F1 = fm.quadratic_weighted_kappa, partial(fm.f1, average="macro")
 RARE, EVEN, GRADES = binary(0.01, 0.9, 0.95), [1] * 100, [5, 4, 3, 2, 1]
+WILD = 0.99 * ordinal(GRADES, 0.35) + 0.01 * nominal(GRADES, 0)
 POPULATIONS = [
     Population("10 positives, informedness", fm.informedness, RARE, 1000),
     Population("10 positives, markedness", fm.markedness, binary(0.01, 0.8, 0.998), 1000),
@@ -185,8 +186,15 @@ POPULATIONS = [
             (20, 0.6, 0.01, ", 1% wrong in all"),
         ]
     ),
-    Population("150 rows, your own likelihood ratio", likelihood_ratio, binary(1 / 3, 0.9, 0.96), 150),
-    Population("5 grades, 100 very close rows, quadratic kappa", QWK, ordinal(GRADES, 0.3), 100),
+    Population(
+        "150 rows, your own likelihood ratio", likelihood_ratio, binary(1 / 3, 0.9, 0.96), 150
+    ),
+    *(
+        Population(f"5 grades, {rows} close rows, 1% wild misses, quadratic kappa", QWK, WILD, rows)
+        for rows in (200, 600, 1500)
+    ),
+    Population("5 grades, 200 closer rows, quadratic kappa", QWK, ordinal(GRADES, 0.31), 200),
+    Population("5 grades, 100 closer rows, quadratic kappa", QWK, ordinal(GRADES, 0.31), 100),
     Population(
         "weights, 200 rows, kappa",
         fm.cohen_kappa,
@@ -207,7 +215,6 @@ POPULATIONS = [
         "plentiful, 5% positives, informedness", fm.informedness, binary(0.05, 0.8, 0.9), 20_000
     ),
 ]
-
 
 
 def random_population(seed):

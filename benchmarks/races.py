@@ -232,6 +232,12 @@ def many_models():
     ]
 
 
+def by_delta_method():
+    given = skewed(100_000, 10, np.uint8, 100)
+    resampling = Rival("our 2,000 resamples", partial(compare, *given, n_resamples=2000), 3)
+    return partial(compare, *given, method="asymptotic"), [resampling]
+
+
 def few_models():
     short, long = (skewed(rows, 5, models=3) for rows in (100_000, 10 * MILLION))
 
@@ -310,6 +316,7 @@ register("compare, 100 models x 100,000 rows x 2,000", paired, 10, 0.8, "cohen_k
 register("compare, the same, 80% wrong", paired, 10, 0.2, "cohen_kappa", 1)
 register("compare, the same, K = 1,000", paired, 1000, 0.8, "cohen_kappa", 1)
 register("compare, the same, quadratic kappa", paired, 10, 0.8, "quadratic_weighted_kappa", 1)
+register("compare, 100 models x 100,000 rows, asymptotic", by_delta_method)
 register("compare, 1,000 models x 100,000 rows x 9,999", many_models)
 register("compare, 3 models x 10M rows x 10,000", few_models)
 register("thresholds, 1M rows, 5 grades", ordinal_cuts)

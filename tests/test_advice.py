@@ -52,14 +52,15 @@ def test_both_classes_probabilities(hold, function):
 @pytest.mark.parametrize(("truth", "expected"), [(list("nnyy"), 0.5), (list("nmyy"), 0.5)])
 def test_an_option_of_a_named_metric(function, truth, expected):
     guess = list("nnny")
-    spelled = re.search(r"metric=(functools.*\))", message(function, truth, guess, metric="recall"))
-    assert function(truth, guess, metric=eval(spelled[1])).estimate == expected
+    spelled = re.search(r"as in (.*)\.$", message(function, truth, guess, metric="recall"))[1]
+    assert eval(f"function(truth, guess, metric='recall', {spelled})").estimate == expected
     option = re.search(r"as in (.*)\.$", message(fm.recall, truth, guess))[1]
     assert eval(f"fm.recall(truth, guess, {option})") == expected
 
 
 def test_an_option_of_a_boosters_metric():
-    assert "functools.partial(fm.f1" in message(lightgbm_metric("f1"), [0, 1, 2], np.eye(3))
+    assert 'average="macro"' in message(lightgbm_metric("f1"), [0, 1, 2], np.eye(3))
+    assert lightgbm_metric("f1", average="macro")([0, 1, 2], np.eye(3)) == ("f1", 1, True)
 
 
 @pytest.mark.parametrize("theirs", [sk.recall_score, sk.cohen_kappa_score, sk.matthews_corrcoef])

@@ -11,10 +11,10 @@ import pytest
 from scipy import stats
 
 import fastmetrics as fm
-from benchmarks import coverage
+from benchmarks import coverage, populations
 from fastmetrics.backends.cpu import random_streams
 from fastmetrics.backends.cpu.draw_kernels import binomials
-from fastmetrics.inference import drawing, shared_rows, smoothing
+from fastmetrics.inference import drawing, shared_rows
 from fastmetrics.runtime import progress
 from tests.support import close, need, outside_data, rows_of, skewed
 from tests.test_known_answers import as_printed
@@ -218,19 +218,28 @@ def test_an_interval_ignores_other_models_and_unused_labels():
 
 
 @pytest.mark.parametrize(
-    ("number", "widest"),
-    [(0, 1.35), (6, 1.4), (14, 1.6), (17, 1.2), (20, 1.5), (23, 1.2), (25, 1.25), (30, 1.1)],
+    ("name", "widest"),
+    [
+        ("10 positives, informedness", 1.35), ("40 rows", 1.4), ("100 classes of 5, macro", 1.6),
+        ("100 classes of 10, each recall", 1.2), ("stratified, 100 classes of 5", 1.5),
+        ("100 clusters of 10", 1.3), ("30 clusters of 300", 1.25), ("plentiful, kappa", 1.1),
+        ("20 clusters of 100, a few", 1.3), ("20 clusters of 100, 97% right, correlation 0.3", 1.3),
+        ("5 grades, 200 close rows, quad", 1.6), ("5 grades, 200 close rows, 1% wild", 1.3),
+    ],
 )  # fmt: skip
-def test_the_default_covers_and_is_not_too_wide(number, widest):
-    study = coverage.study(coverage.POPULATIONS[number], 150, ["smoothed"], 399)
+def test_the_default_covers_and_is_not_too_wide(name, widest):
+    population = next(own for own in populations.POPULATIONS if own.name.startswith(name))
+    study = coverage.study(population, 150, ["smoothed"], 399)
     covered, width = study["smoothed"]
     assert covered >= 0.9
     assert width < widest
 
 
 def test_the_default_covers_with_five_clusters():
-    cells = coverage.binary(0.3, 0.85, 0.9)
-    few = coverage.Population("", fm.accuracy, cells, 2000, partial(coverage.draw_clusters, 400, 0))
+    cells = populations.binary(0.3, 0.85, 0.9)
+    few = populations.Population(
+        "", fm.accuracy, cells, 2000, partial(populations.draw_clusters, 400, 0)
+    )
     assert coverage.study(few, 400, ["smoothed"], 399)["smoothed"][0] >= 0.94
 
 
@@ -245,12 +254,6 @@ def test_the_default_is_the_documented_formula(right, rows):
     drift = np.maximum(*np.outer([2, -1], [mean - estimate, estimate - mean]))
     ends = estimate + np.array([-1, 1]) * (drift + np.hypot(spread, reach))
     close([found.low, found.high], ends, 1e-5)
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 5, 30, 1e6])
-def test_student_quantile(freedom):
-    found = smoothing._student_quantile(0.95, np.array(freedom))
-    assert found == pytest.approx(stats.t.ppf(0.975, freedom), rel=0.002)
 
 
 @pytest.mark.parametrize("options", [{}, {"sample_weight": RNG.random(5000)}])

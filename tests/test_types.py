@@ -31,6 +31,8 @@ fm.compare(truth, guess, metric=3)  # wrong
 interval.lwo  # wrong
 fm.f1(truth, guess, average="mean")  # wrong
 fm.accuracy(truth, guess, nan_policy="drop")  # wrong
+fm.compare(truth, [guess], metric="f1", average="mean")  # wrong
+print(fm.compare(truth, [guess], metric=["f1"], average="macro")["f1"].head(1).best)
 fm.accuracy(truth, guess).upper()  # wrong
 """
 

@@ -36,11 +36,10 @@ def distinct_texts(labels: Iterable[object]) -> list[str]:
     else:
         shared = set.intersection(*map(set, long.values()))
         trimmed = {text: _without(parts, shared) for text, parts in long.items()}
-        attempts = [
-            {text: _cut(own, _WIDEST_DISTINCT) for text, own in trimmed.items()},
-            trimmed,
-            _without_common_ends(list(long)),
-        ]
+        attempts = [trimmed, _without_common_ends(list(long))]
+        if max(map(len, trimmed.values())) > _WIDEST:  # the words that differ are long themselves
+            attempts.sort(key=lambda attempt: max(map(len, attempt.values())))
+        attempts.insert(0, {text: _cut(own, _WIDEST_DISTINCT) for text, own in attempts[0].items()})
     for shortened in attempts:
         if len(set(shortened.values()) - short) == len(long):
             return [shortened.get(text, text) for text in texts]

@@ -163,14 +163,17 @@ class Displayed:
         """
         if library not in ("pandas", "polars"):
             raise ValueError(f'library must be "pandas" or "polars", not {library!r}.')
-        columns = {name: _frame_column(column) for name, column in self._columns().items()}
+        columns = {name: _frame_column(column, library) for name, column in self._columns().items()}
         return importlib.import_module(library).DataFrame(columns)
 
 
-def _frame_column(column: np.ndarray) -> np.ndarray | list[object]:
+def _frame_column(column: np.ndarray, library: str) -> np.ndarray | list[object]:
     if column.dtype != object:
         return column
     values = column.tolist()
+    tuples = [value for value in values if isinstance(value, tuple)] if library == "polars" else ()
+    if len({type(part) for value in tuples for part in value}) > 1:  # its lists hold one type
+        values = [tuple(map(str, x)) if isinstance(x, tuple) else x for x in values]
     mixed = len(set(map(type, values)) - {type(None)}) > 1
     return [None if value is None else str(value) for value in values] if mixed else values
 

@@ -8,7 +8,6 @@ import numpy as np
 from fastmetrics.inference.covariance import covariances, normal_deviations
 from fastmetrics.inference.drawing import draw_scores, estimate_scores
 from fastmetrics.inference.evidence import Evidence, Luck
-from fastmetrics.inference.masses import Masses
 from fastmetrics.inference.methods import Summariser, each_apart, symmetric_ends
 from fastmetrics.inference.runs import Methods, luck_of_runs
 from fastmetrics.inference.sample import Sample
@@ -18,7 +17,7 @@ from fastmetrics.inference.student import exceeded_with
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace
 
-_NORMAL_DRAWS = 2999
+_NORMAL_DRAWS = 1999
 
 
 @dataclass(slots=True)
@@ -84,13 +83,12 @@ class _Judge:
         means = self._pool(scores)
         low, high, *_ = self._summariser.summarise(means)
         allowance = self._summariser.allowance_in_differences()
-        masses = self._summariser.masses if self._settings.method == "smoothed" else None
         move = namespace(scores).asarray
         for tables, entries in zip(self._boards, self._entries, strict=True):
             # A single board may consume the scores, and so needs no copy of them.
             drawn = means if len(self._boards) == 1 else means[move(entries)]
             of_runs = None if self._methods is None else self._tested(scores[move(tables)])
-            about = allowance[entries], masses, False
+            about = allowance[entries], False
             evidence = self._evidence(tables, entries, self._tested(drawn), of_runs, *about)
             yield self._contest(tables, entries, low[entries], high[entries], evidence)
 
@@ -100,18 +98,18 @@ class _Judge:
         if not self._is_blank:
             tested = squashed(metric) if is_ratio else metric
             matrices = covariances(tested, self._sample, self._of_tables, self._boards)
-        masses = None if self._sample.clusters is None else self._summariser.masses
         for tables, entries, matrix in zip(self._boards, self._entries, matrices, strict=True):
             of_runs = normal_deviations(matrix, draws, self._settings.seed)
             drawn, estimate = self._pool(of_runs), self._estimate[entries]
-            freedom, inflation = self._few_units(tables, masses)
+            freedom, inflation = self._few_units(tables)
             error = np.sqrt(np.einsum("ij,ij->i", drawn, drawn) / (draws - 1)) * inflation
             half_width = exceeded_with((1 - level) / 2, freedom) * error
             with np.errstate(invalid="ignore"):
                 half_width = half_width * (1 + estimate) ** 2 if is_ratio else half_width
             low, high = symmetric_ends(metric, estimate, half_width, *np.array(self._bounds()))
-            about = np.zeros(entries.size), masses, True
-            evidence = self._evidence(tables, entries, drawn, of_runs, *about)
+            about = np.zeros(entries.size), True
+            scores = self._tested(estimate)[:, None] + drawn
+            evidence = self._evidence(tables, entries, scores, of_runs, *about)
             yield self._contest(tables, entries, low, high, evidence)
 
     def _tested(self, scores: Array) -> Array:
@@ -119,17 +117,16 @@ class _Judge:
         scores = squash(scores) if needs_squashing(self._metric) else scores
         return scores if self._metric.greater_is_better else -scores
 
-    def _few_units(
-        self, tables: np.ndarray, masses: Masses | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each entry's degrees of freedom and inflation; with no masses, units are many."""
-        if masses is None:
+    def _few_units(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each entry's freedom and inflation. Textbook methods take rows to be many."""
+        if self._sample.clusters is None and self._settings.method != "smoothed":
             return self._pool(np.full(tables.size, np.inf)), self._pool(np.ones(tables.size))
+        masses = self._summariser.masses
         return self._pool(masses.freedom[tables]), self._pool(masses.inflation[tables])
 
     def _evidence(
         self, tables: np.ndarray, entries: np.ndarray, drawn: Array, of_runs: Array | None,
-        allowance: np.ndarray, masses: Masses | None, is_normal: bool,
+        allowance: np.ndarray, is_normal: bool,
     ) -> Evidence | None:  # fmt: skip
         estimate, xp = self._tested(self._estimate[entries]), namespace(drawn)
         defined = np.flatnonzero(~np.isnan(estimate))
@@ -143,17 +140,14 @@ class _Judge:
             of_runs = None if of_runs is None else of_runs.take(kept, axis=1)
         if drawn.shape[1] < 2:
             raise ValueError("Hardly any resample defines every model's score; try stratify=True.")
-        freedom, inflation = self._few_units(tables, masses)
+        freedom, inflation = self._few_units(tables)
         luck = None
         if self._methods is not None and of_runs is not None:
             of_runs = (of_runs - of_runs.mean(1, keepdims=True)) * inflation[defined].mean()
             luck = luck_of_runs(self._methods, self._tested(self._of_tables[tables]), of_runs)
             luck = Luck(*(figure[defined] for figure in luck))
-        drawn -= drawn.mean(1, keepdims=True)
-        drawn *= xp.asarray(inflation[defined, None])
-        return Evidence(
-            estimate[defined], drawn, allowance[defined], freedom[defined], is_normal, luck
-        )
+        figures = inflation[defined], allowance[defined], freedom[defined]
+        return Evidence(estimate[defined], drawn, *figures, is_normal, luck)
 
     def _bounds(self) -> tuple[float, float]:
         if self._is_blank:

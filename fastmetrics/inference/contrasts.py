@@ -11,6 +11,7 @@ from fastmetrics.inference.student import exceeded_with, upper_tail
 from fastmetrics.runtime.arrays import Array, namespace, to_host
 
 _ROUNDING = 1e-12  # a relative difference this small is none
+_ENOUGH_FREEDOM = 10.5  # which twelve equal clusters have
 
 
 class Contrasts(NamedTuple):
@@ -27,13 +28,15 @@ class _Extremes(NamedTuple):
 
 
 def contrast(evidence: Evidence, reference: int, chosen_by_data: bool, level: float) -> Contrasts:
-    """Compare each model with the reference. The deviations are consumed.
+    """Compare each model with the reference. The scores are consumed.
 
-    All that is worked out for pairs of models or for resamples stays where the deviations are.
+    All that is worked out for pairs of models or for resamples stays where the scores are.
     Each difference is judged by its own tail chance, under its own degrees of freedom.
     """
-    deviations, models = evidence.deviations, np.arange(evidence.estimate.size)
+    deviations, models = evidence.scores, np.arange(evidence.estimate.size)
     xp, alpha, rivals = namespace(deviations), 1 - level, max(models.size - 1, 1)
+    deviations -= deviations.mean(1, keepdims=True)
+    deviations *= xp.asarray(evidence.inflation[:, None])
     products = deviations @ deviations.T / (deviations.shape[1] - 1)
     own = products.diagonal()
     variance = own[:, None] + own - 2 * products
@@ -58,7 +61,9 @@ def contrast(evidence: Evidence, reference: int, chosen_by_data: bool, level: fl
     pairs = max(models.size * rivals // 2, 1) if chosen_by_data else rivals
     p_value, critical_chance = np.minimum(alone * pairs, 1), alpha / pairs
     least_chance: np.ndarray | float = alpha / rivals
-    if evidence.luck is None:  # resamples know nothing of it, and so leave Bonferroni's bounds
+    # Resamples know nothing of the luck of runs. And a few units make all models seem to vary in
+    # the same few ways, which understates the extremes. In both cases Bonferroni's bounds stand.
+    if evidence.luck is None and evidence.freedom.max() >= min(_ENOUGH_FREEDOM, rivals):
         extremes = _extremes(deviations, variance, None if chosen_by_data else reference, level)
         simulated = _by_resamples(extremes, alone, alpha)
         # Scores that take few values can understate the extremes, so one pair alone is the limit.

@@ -25,7 +25,7 @@ from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.from_rows import Counted
 from fastmetrics.tables.table import Table
 
-_PULLS_ON_HOST, _PULLS_ON_GPU = 1 << 17, 1 << 26  # at once
+_PULLS_ON_HOST, _PULLS_ON_GPU = 1 << 18, 1 << 26  # at once
 _FEWEST_UNITS = 512  # at once, for a product that is worth its call
 _MOST_LOOKED_UP = 1 << 22  # cells; more are searched for
 
@@ -122,9 +122,16 @@ class _Lookup:
         self, job: Job, places: list[np.ndarray], pulls: Cells, groups: int,
         move: Callable[[np.ndarray], Array],
     ) -> None:  # fmt: skip
+        span = job.encodings[-1].span
+        # A back end may give the ignored label its place in the window, or the code after that.
+        (twice,) = np.nonzero(np.isin(pulls.predicted, places[-1][span:]))
+        predicted = np.append(
+            positions(pulls.predicted, places[-1][:span]), np.full(twice.size, span)
+        )
+        pulls = pulls.take(np.append(np.arange(pulls.value.size), twice))
         model, group = np.divmod(pulls.table, groups)
         group = positions(group, places[0]) if job.truth else group
-        true, predicted = (positions(own, places[-1]) for own in (pulls.true, pulls.predicted))
+        true = positions(pulls.true, places[-1][:span])
         here = (group >= 0) & (true >= 0) & (predicted >= 0)
         firsts = 1 + np.arange(job.tables) * (job.cells + 1)  # with a slot before each, for -1
         keys = (firsts[model] + cell_index(group, true, predicted, job.encodings[-1].size))[here]

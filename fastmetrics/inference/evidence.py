@@ -21,9 +21,9 @@ class Evidence:
     """One entry for each model that has a score, on a scale where higher is better."""
 
     estimate: np.ndarray
-    # (models, resamples): how the scores would vary together on other rows. Their mean is 0.
-    deviations: Array
+    scores: Array  # (models, resamples): how they would vary together on other rows
+    inflation: np.ndarray  # of that variation, which resampling few units understates
     allowance: np.ndarray  # for rows that the data lack, as a standard deviation
-    freedom: np.ndarray  # of the deviations' variance
+    freedom: np.ndarray  # of the scores' variance
     is_normal: bool  # they were drawn from a normal distribution, and not resampled
     luck: Luck | None

@@ -11,7 +11,7 @@ from fastmetrics.runtime.arrays import run_starts
 
 _LEAST_CLUMP = 4
 _BAD_SHARE = 2 / 3  # of a bad cluster's rows, that are wrong
-_CLUMPS_PER_ROOT = 1.5
+_CAUTION = 2  # chosen by simulation
 
 
 class Masses(NamedTuple):
@@ -84,7 +84,7 @@ def _cluster_masses(
     design_effect = _ratio(scatter, support * (1 - share), 0)
     least = np.maximum(
         np.clip(root, row_mass, _LEAST_CLUMP * row_mass),
-        np.minimum(design_effect, _CLUMPS_PER_ROOT * root),
+        _CAUTION * np.minimum(design_effect, root),
     )
 
     # The fewer clusters the errors lie in, the likelier it is that a wholly bad one was missed.

@@ -20,7 +20,7 @@ class FarMisses(NamedTuple):
     """For each table, which grades are further apart than any that were mixed up, and their due."""
 
     steps: np.ndarray  # between two grades that occur; more than so many is far
-    weight: np.ndarray  # of a far miss among the added ones, where a near one has 1
+    weight: np.ndarray  # by which each further step lowers a miss's share of the added rows
 
 
 def probe(
@@ -70,8 +70,8 @@ def _probes(
         own = np.broadcast_to(focus[:, None], partner.shape)
         due = (step < used) * 1.0
         if far is not None:
-            is_far = abs(partner - own) > far.steps[table[focus], None]
-            due *= np.where(is_far, far.weight[table[focus], None], 1)
+            steps_beyond = abs(partner - own) - far.steps[table[focus], None]
+            due *= far.weight[table[focus], None] ** steps_beyond.clip(0)
         misses, alarms = (
             weight[own] * _shares(due),
             weight[partner] * _shares(due * possible[partner]),

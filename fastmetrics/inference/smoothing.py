@@ -49,4 +49,4 @@ def _far_misses(sample: Sample, masses: Masses, z: float) -> FarMisses:
     largest = np.zeros(rank.shape[1], np.int64)
     np.maximum.at(largest, table, steps)
     errors = sum_by(table, value * (steps > 0) / masses.row[true, table], largest.size)
-    return FarMisses(largest + 1, z / np.sqrt(z**2 + errors))
+    return FarMisses(largest + 1, z**2 / (z**2 + errors))

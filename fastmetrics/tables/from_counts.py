@@ -63,6 +63,9 @@ def read_cells(
             "count must hold whole numbers of rows that total less than 2**53. For sums of "
             "weights, call fm.confusion_matrix with sample_weight=."
         )
+    truth = read_column(true, "true")
+    if counts.shape != truth.values.shape:
+        raise ValueError(f"count has shape {counts.shape}, but true has {truth.values.shape}.")
     rows = read_rows(true, predicted, labels, counts, by=by)
     check_row_order([column, *rows.columns])
     with working_on(rows.plan.origin):

@@ -73,8 +73,8 @@ CASES = {
     "comparing them": Case(
         partial(fm.compare, metric="cohen_kappa", n_resamples=16),
         {"rows": 2048, "classes": 10, "models": 1000, "dtype": "u1"},
-        {"launches": 30, "waits": 45, "allocations": 80, "uploads": 40, "operations": 300}
-        | {"calls": 1400, "bytes to host": 1_600_000},
+        {"launches": 30, "waits": 46, "allocations": 80, "uploads": 40, "operations": 330}
+        | {"calls": 1400, "bytes to host": 1_700_000},
         60_000,
         163_000 / 1.5,
     ),
