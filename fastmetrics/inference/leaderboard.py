@@ -68,7 +68,8 @@ class Leaderboard(Displayed):
     estimate : array
         Its score on these rows, which flatters the top ranks.
     corrected : array
-        The score to expect on fresh rows, from the model that came out at this rank.
+        The score to expect on fresh rows, from the model that came out at this rank. It is right
+        on average, but too noisy to rank by.
     low, high : array
         An interval that holds for that model, although the data picked it.
     difference, difference_low, difference_high : array
@@ -206,6 +207,8 @@ class Leaderboard(Displayed):
             f"once. {self._whole.in_running:,} of {self._whole.names.size:,} could be best.",
             *absent_notes(caption.absent),
         ]
+        if not np.array_equal(self._host["corrected"], self._host["estimate"], equal_nan=True):
+            notes.append("Choose by the estimate, and expect the corrected score on fresh rows.")
         if caption.left_out:
             where = "" if caption.group is None else " from all groups together"
             notes.append(
