@@ -66,6 +66,25 @@ def test_score_intervals_of_a_batch_approach_the_delta_methods(backend):
         score_interval(*given, metric="kappa", sample_weight=np.linspace(0, 1, 40_000))
 
 
+@pytest.mark.parametrize("metric", [fm.cohen_kappa, fm.quadratic_weighted_kappa])
+def test_each_end_is_where_pearsons_test_starts_to_reject(metric):
+    counts = np.array([[20, 4, 1], [3, 12, 5], [1, 2, 9]])
+
+    def as_table(logits):
+        return np.exp(logits).reshape(3, 3) / np.exp(logits).sum() * counts.sum()
+
+    for end in ends(score_interval(fm.ConfusionMatrix(counts), metric=metric)):
+        at_end = optimize.NonlinearConstraint(
+            lambda logits: metric(fm.ConfusionMatrix(as_table(logits), range(3))), end, end
+        )
+        likeliest = optimize.minimize(
+            lambda logits: -(counts * np.log(as_table(logits))).sum(), np.log(counts).ravel(),
+            method="SLSQP", constraints=at_end, tol=1e-12,
+        )  # fmt: skip
+        pearson = stats.chisquare(counts.ravel(), as_table(likeliest.x).ravel()).statistic
+        close(pearson, stats.chi2.ppf(0.95, 1), 1e-3)
+
+
 def test_a_perfect_kappa_has_a_score_interval():
     interval = score_interval(fm.ConfusionMatrix([[10, 0], [0, 10]]), metric="kappa")
     assert 0.6 < interval.low < 0.72

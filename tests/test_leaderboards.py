@@ -263,6 +263,8 @@ def test_what_cannot_be_compared():
     truth, models = skewed(100, 3, models=2)
     with pytest.raises(ValueError, match="one model's predictions"):
         fm.compare_groups(truth, models, by=truth % 2, metric="accuracy")
+    with pytest.raises(ValueError, match="No rows are left"):
+        compare(0 * truth, models, by=truth, ignore=0)
     with pytest.raises(ValueError, match='or "asymptotic"'):
         compare(truth, models, method="delta")
     with pytest.raises(ValueError, match="not among the groups"):
@@ -304,3 +306,12 @@ def test_a_large_board_is_drawn_by_its_top():
     assert len(board.plot(top=None).get_yticklabels()) == 200
     (lines, *_) = board.plot(top=3, differences=True).collections
     close([segment[0, 0] for segment in lines.get_segments()], board.difference_low[:3])
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+def test_parts_of_results_stay_in_their_library_and_can_be_pickled(library):
+    truth, models = map(need(library).asarray, skewed(100, 2, models=3))
+    board = compare(truth, models, n_resamples=30)
+    interval = fm.bootstrap(truth, models, metric="accuracy", n_resamples=30)
+    for part in (board.head(2), interval[:2]):
+        assert type(pickle.loads(pickle.dumps(part)).low) is type(truth)

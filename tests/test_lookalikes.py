@@ -213,8 +213,10 @@ def test_weights_that_are_counts(interval):
 def test_the_advice_on_counts_leads_to_the_right_interval(backend):
     with pytest.raises(ValueError, match="looks like counts"):
         fm.bootstrap(*map(backend.put, CELLS), sample_weight=backend.put(ROW_COUNTS), metric="f1")
-    cm = fm.confusion_matrix(*CELLS, sample_weight=ROW_COUNTS)
-    for data in ([fm.ConfusionMatrix(cm.counts, cm.labels)], np.repeat(CELLS, ROW_COUNTS, axis=1)):
+    for data in (
+        [fm.ConfusionMatrix.from_cells(*CELLS, ROW_COUNTS)],
+        np.repeat(CELLS, ROW_COUNTS, axis=1),
+    ):
         found = fm.bootstrap(*data, metric="cohen_kappa", rng=0)
         close([found.low, found.high], [0.654, 0.744], 0.002)
     assert fm.bootstrap(*CELLS, sample_weight=ROW_COUNTS / 1000, metric="cohen_kappa").low < 0

@@ -139,8 +139,8 @@ def compare(
             )
         sample = sample_of(comparable, stratify)
         table, used = sample.table, rows_used(sample, comparable)
-        groups = [None] if table.groups is None else table.groups.tolist()
-        boards = np.arange(used.size).reshape(-1, len(groups) or 1).T[: len(groups)]
+        groups = [None] if table.groups is None else _groups_of(table).tolist()
+        boards = np.arange(used.size).reshape(-1, len(groups)).T
         names = np.arange(boards.shape[1]) if table.models is None else table.models
         methods = None if runs_of is None else read_methods(runs_of, names)
         rows_by_board = used[boards].max(1, initial=0).tolist()
@@ -235,9 +235,7 @@ def compare_groups(
     with working_where(given):
         rows = mapped(given, _of_one_model)
         sample = sample_of(rows, stratify)
-        names, used = sample.table.groups, int(rows_used(sample, rows).sum())
-        if names is None or not names.size:
-            raise ValueError("No rows are left in any group, so there is nothing to compare.")
+        names, used = _groups_of(sample.table), int(rows_used(sample, rows).sum())
         _check_count(names.size, "by holds {:,} groups")
         caption = Caption("group", None, used, sample.given_rows - used)
         boards = np.arange(names.size)[None]
@@ -270,8 +268,8 @@ def _comparable_rows(rows: Rows) -> Rows:
             f"y_pred gives a batch of shape {rows.batch}; reshape it to one row per model."
         )
     _check_count(prod(rows.batch), "y_pred holds {:,} models")
-    if not all(map(rows.is_shared, rows.groupings)):
-        raise ValueError("To compare models within groups, all must share by and clusters.")
+    if (by := rows.column("by")) and not rows.is_shared(by):
+        raise ValueError("To compare models within groups, all must share by.")
     return complete_rows(rows)
 
 
@@ -282,6 +280,12 @@ def _of_one_model(rows: Rows) -> Rows:
             "fm.compare with by=."
         )
     return rows
+
+
+def _groups_of(table: Table) -> np.ndarray:
+    if table.groups is None or not table.groups.size:
+        raise ValueError("No rows are left in any group, so there is nothing to compare.")
+    return table.groups
 
 
 def _check_count(count: int, holding: str) -> None:

@@ -91,7 +91,7 @@ def check_not_counts(found: Combinations) -> None:
         raise ValueError(
             f"sample_weight looks like counts: {rows:,} rows with whole weights stand for "
             f"{found.weight:,.0f}, and hardly repeat their labels. If they are counts, pass "
-            "fm.ConfusionMatrix(cm.counts, cm.labels), where cm is their fm.confusion_matrix; to "
+            "fm.ConfusionMatrix.from_cells(true, predicted, count) in their place; to "
             "compare models, repeat the rows with np.repeat. If they weigh single rows, divide "
             "them by their sum."
         )

@@ -83,14 +83,14 @@ class Interval(Displayed):
         if labels is not None and entries is not None:
             labels = None if numbers.ndim == tables.ndim else labels[entries]
         absent = about.absent._replace(flags=about.absent.flags[:, tables.ravel()])
-        names = _Names(tables.shape, models, groups, labels, absent, about.origin)
+        names = _Names(tables.shape, models, groups, labels, absent)
         host = {name: np.asarray(self._host[name].ravel()[numbers]) for name in _NUMBERS}
-        with working_on(about.origin):
-            scores = read_column(self.distribution, "distribution").values
-            scores = scores.reshape(prod(shape), scores.shape[-1])[
-                namespace(scores).asarray(numbers)
-            ]
-            return _assembled(host, scores, self.metric, self.method, self.confidence_level, names)
+        held = read_column(self.distribution, "distribution")
+        with working_on(held.origin):
+            scores = held.values.reshape(prod(shape), held.values.shape[-1])
+            scores = scores[namespace(scores).asarray(numbers)]
+            title = self.metric, self.method, self.confidence_level
+            return _assembled(host, scores, *title, names, held.origin)
 
     def _split(self, key: object) -> tuple[object, int | slice | list[int] | None]:
         """Tell the part of a key that is for the batch from any that is for the classes."""
@@ -176,7 +176,6 @@ class _Names:
     groups: np.ndarray | None
     labels: np.ndarray | None
     absent: Absent
-    origin: Origin | None
     by_name: tuple[dict[Label, int], ...] = ()
 
 
@@ -188,19 +187,17 @@ def make_interval(
     shape = (*batch, *estimate.shape[1:])
     host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary), strict=True)}
     by_class = labels if estimate.shape[1:] == labels.shape else None
-    names = _Names(
-        batch, table.models, table.groups, by_class, absent_from(table, metric), table.origin
-    )
-    return _assembled(
-        host, scores.reshape(*shape, scores.shape[-1]), metric.name, method, level, names
-    )
+    names = _Names(batch, table.models, table.groups, by_class, absent_from(table, metric))
+    distribution = scores.reshape(*shape, scores.shape[-1])
+    return _assembled(host, distribution, metric.name, method, level, names, table.origin)
 
 
 def _assembled(
-    host: Columns, distribution: Array, metric: str, method: str, level: float, names: _Names
-) -> Interval:
-    delivered = {name: deliver(values, names.origin) for name, values in host.items()}
-    delivered["distribution"] = deliver(distribution, names.origin)
+    host: Columns, distribution: Array, metric: str, method: str, level: float, names: _Names,
+    origin: Origin | None,
+) -> Interval:  # fmt: skip
+    delivered = {name: deliver(values, origin) for name, values in host.items()}
+    delivered["distribution"] = deliver(distribution, origin)
     if host["estimate"].size == 1:  # only a single distribution is plotted
         host["distribution"] = to_host(distribution)
     return Interval(

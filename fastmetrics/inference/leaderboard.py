@@ -1,7 +1,7 @@
 """The result of comparing models."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import index
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +12,7 @@ from fastmetrics.display import plots
 from fastmetrics.display.names import distinct_texts, label_text
 from fastmetrics.display.sheets import Columns, Displayed, Sheet, column_sheet, percent
 from fastmetrics.inference.absent import absent_notes
-from fastmetrics.inputs.origin import Origin, deliver, working_on
+from fastmetrics.inputs.origin import Origin, deliver
 from fastmetrics.labels.values import canonical
 from fastmetrics.runtime.hints import Label
 from fastmetrics.stored import describe_label, describe_labels, encode_numbers
@@ -100,7 +100,6 @@ class Leaderboard(Displayed):
     _host: Columns = field(kw_only=True)
     _caption: Caption = field(kw_only=True)
     _whole: _Whole = field(kw_only=True)
-    _origin: Origin | None = field(kw_only=True)
 
     @property
     def best(self) -> Label:
@@ -142,10 +141,8 @@ class Leaderboard(Displayed):
     def head(self, n: int = 10) -> "Leaderboard":
         """Return the top ``n`` rows. Their figures still allow for all the models."""
         top = slice(index(n))
-        about = self.baseline, self.metric, self.confidence_level, self._caption, self._origin
-        columns = {name: column[top] for name, column in self._host.items()}
-        with working_on(self._origin):
-            return make_leaderboard(self.model[top], columns, *about, self._whole)
+        columns = {name: getattr(self, name)[top] for name in ("model", *self._host)}
+        return replace(self, **columns, _host={k: column[top] for k, column in self._host.items()})
 
     def to_dict(self) -> dict[str, Any]:
         """Return the columns as lists, JSON-ready, with None for NaN."""
@@ -225,7 +222,7 @@ class Leaderboard(Displayed):
 
 def make_leaderboard(
     names: np.ndarray, columns: Columns, baseline: Label, metric: str, level: float,
-    caption: Caption, origin: Origin | None, whole: _Whole | None = None,
+    caption: Caption, origin: Origin | None,
 ) -> Leaderboard:  # fmt: skip
     return Leaderboard(
         names,
@@ -235,6 +232,5 @@ def make_leaderboard(
         confidence_level=level,
         _host=columns,
         _caption=caption,
-        _whole=whole or _Whole(names, int(columns["could_be_best"].sum())),
-        _origin=origin,
+        _whole=_Whole(names, int(columns["could_be_best"].sum())),
     )

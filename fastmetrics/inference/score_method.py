@@ -20,7 +20,7 @@ from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
 
 _MOST_ROUNDS = 300
-_SETTLED = 1e-9  # the change in p, as a share of its distance from the data
+_SETTLED = 1e-7  # the change in p, as a share of its distance from the data
 _FIRST_ROWS = 0.01  # spread over the empty cells, where a ratio may have no gradient
 _STEP = 1e-4  # rows
 _HALVINGS, _LOG_T = 48, (-40.0, 25.0)
