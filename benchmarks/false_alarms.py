@@ -8,10 +8,11 @@ import argparse
 from functools import partial
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 import fastmetrics as fm
-from benchmarks.populations import binary
+from benchmarks.populations import GRADES, binary, nominal, ordinal
 
 RESAMPLES = 999
 
@@ -87,6 +88,35 @@ def runs(trials):
         print(f"| {methods} | {count} | {' | '.join(f'{x:.1%}' for x in found)} |", flush=True)
 
 
+def grades(trials, rows=200):
+    """Quadratic kappa trades its power against models that differ only in rare wild misses."""
+    close = ordinal(GRADES, 0.25)
+    wild = 0.995 * close + 0.005 * nominal(GRADES, 0)
+
+    def lead_over_wild(blur):
+        return np.subtract(
+            *fm.quadratic_weighted_kappa(fm.ConfusionMatrix([ordinal(GRADES, blur), wild]))
+        )
+
+    def draw(tables, rng):
+        truth = rng.choice(len(close), rows, p=close.sum(1))
+        edges = [(cells / cells.sum(1, keepdims=True)).cumsum(1)[truth, :-1] for cells in tables]
+        return truth, [(rng.random((rows, 1)) > own).sum(1) for own in edges]
+
+    print(
+        "| Quadratic kappa, two models, 200 rows | p < 0.05, smoothed | percentile |\n|---|--:|--:|"
+    )
+    for name, tables in [
+        ("Equal, but one makes 0.5% wild misses", (ordinal(GRADES, brentq(lead_over_wild, 0.2, 1)), wild)),
+        ("One misses by a grade in 3% of rows, and the other in 16%", (close, ordinal(GRADES, 0.46))),
+    ]:  # fmt: skip
+        found = [
+            alarms(trials, partial(draw, tables), metric="qwk", method=method)[0]
+            for method in ("smoothed", "percentile")
+        ]
+        print(f"| {name} | {found[0]:.1%} | {found[1]:.1%} |", flush=True)
+
+
 def winner_study(
     models, rows, spread, trials, metric="cohen_kappa", positives=0.3, shared=0.6, skill=1.0
 ):
@@ -134,7 +164,7 @@ def random(trials, count=30):
     )
 
 
-PARTS = {part.__name__: part for part in (equal, runs, winners, random)}
+PARTS = {part.__name__: part for part in (equal, grades, runs, winners, random)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

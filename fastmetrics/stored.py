@@ -160,6 +160,9 @@ def describe_labels(labels: np.ndarray | None) -> list[Any] | None:
 
 
 def encode_numbers(numbers: Any) -> Any:
-    """Return numbers as nested lists, with None for NaN, which JSON cannot hold."""
+    """Return numbers as nested lists. JSON holds neither NaN, which is None, nor infinities."""
     array = np.asarray(numbers)
-    return np.where(np.isnan(array), None, array).tolist()  # type: ignore[call-overload]
+    held = array.astype(object)
+    held[np.isnan(array)] = None
+    held[array == np.inf], held[array == -np.inf] = "Infinity", "-Infinity"
+    return held.tolist()

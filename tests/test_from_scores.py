@@ -238,6 +238,7 @@ def test_other_calls_take_scores():
     assert fm.confusion_matrix(truth, truth, by=view) == fm.confusion_matrix(truth, truth, by=guess)
     assert np.array_equal(pickle.loads(pickle.dumps(view)), guess)
     assert (view.shape, len(view), view.labels.tolist()) == ((200,), 200, [0, 1, 2])
+    assert np.asarray(fm.from_scores([1.0, 2.0], class_axis=0)).tolist() == 1
     counted = np.eye(3)[[0, 0, 1, 2]]
     with pytest.raises(ValueError, match="looks like counts"):
         fm.bootstrap(

@@ -109,6 +109,11 @@ def test_your_own_ratio(metric):
     assert interval.n_undefined == 0
     perfect = fm.bootstrap(fm.ConfusionMatrix([[50, 0], [0, 50]]), metric=metric, rng=0)
     assert 5 < perfect.low < perfect.estimate == perfect.high == np.inf
+    assert json.loads(json.dumps(perfect.to_dict(), allow_nan=False))["high"] == "Infinity"
+    assert perfect.plot().get_xlabel().startswith("likelihood_ratio")
+    assert fm.bootstrap(fm.ConfusionMatrix([[5, 1], [1, 5]]), metric=metric, method="bca").low > 0
+    cuts = fm.tune_thresholds([0, 1, 1], [1, 2, 3], metric=metric)
+    assert fm.Thresholds.from_dict(json.loads(json.dumps(cuts.to_dict(), allow_nan=False))) == cuts
     by_logs = fm.asymptotic_interval(fm.ConfusionMatrix([[96, 4], [5, 45]]), metric=metric)
     error = np.sqrt(1 / 45 - 1 / 50 + 1 / 4 - 1 / 100)
     close(ends(by_logs), 22.5 * np.exp(error * np.array(stats.norm.interval(0.95))), 1e-6)

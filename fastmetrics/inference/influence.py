@@ -46,9 +46,14 @@ def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.nda
     else:
         second, third = _derivative_moments(metric, sample, estimate, [2, 3])
         return _acceleration(second, third)
-    falls = estimate[table] - _unit_scores(metric, sample.table, estimate, removed, unit, table)
+    without = _unit_scores(metric, sample.table, estimate, removed, unit, table)
+    with np.errstate(invalid="ignore"):  # a ratio may be infinite
+        falls = estimate[table] - without
     sizes = sizes.reshape(-1, *[1] * (falls.ndim - 1)) * np.isfinite(falls)
-    falls, sizes = _centred(np.nan_to_num(falls), sizes, table, stratum, jackknife=True), sizes
+    falls, sizes = (
+        _centred(np.where(np.isfinite(falls), falls, 0), sizes, table, stratum, jackknife=True),
+        sizes,
+    )
     return _acceleration(
         *(_by_table(falls**power * sizes, table, len(estimate)) for power in (2, 3))
     )

@@ -137,7 +137,11 @@ class Interval(Displayed):
         """Draw the resampled distribution, or several intervals as a forest; return the axes."""
         estimate, low, high = (self._host[name].ravel() for name in _NUMBERS[:3])
         level = percent(self.confidence_level)
-        if estimate.size == 1 and self._host["distribution"].size:
+        if (
+            estimate.size == 1
+            and self._host["distribution"].size
+            and np.isfinite([low, high]).all()
+        ):
             scores = self._host["distribution"].ravel()
             return plots.histogram(ax, scores, estimate[0], low[0], high[0], self.metric, level)
         title = f"{self.metric}, with {level} intervals"

@@ -58,8 +58,8 @@ def decided(column: Column) -> Column:
 
 
 def _positions(values: Array, decision: Decision, class_stride: int) -> Array:
-    longest = int(np.argmax((0, *values.shape)))
-    along_runs = np.moveaxis(values[None], longest, -1)
+    longest = int(np.argmax((0, 1, *values.shape)))
+    along_runs = np.moveaxis(values[None, None], longest, -1)
     *run_shape, length = along_runs.shape
     *steps, stride = along_runs.strides
     runs = np.array([[[address(values), stride, 0, class_stride]]]).repeat(prod(run_shape), 0)

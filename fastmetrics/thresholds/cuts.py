@@ -107,7 +107,8 @@ class Thresholds(Displayed):
     def from_dict(form: dict[str, Any]) -> "Thresholds":
         """Rebuild thresholds from their `to_dict`."""
         with stored.opening(form, "Thresholds"):
-            return Thresholds(form["cuts"], stored.decode_labels(form["labels"]), form["score"])
+            score = None if form["score"] is None else float(form["score"])
+            return Thresholds(form["cuts"], stored.decode_labels(form["labels"]), score)
 
     def _columns(self) -> Columns:
         edges = np.r_[-np.inf, self.cuts, np.inf]
