@@ -51,15 +51,15 @@ def named(trials, words):
 
 
 def random(trials, words, count=100):
-    print("| Method | Median coverage | Least | Populations under 93% | Median width |")
-    print("|---|--:|--:|--:|--:|")
+    print("| Method | Median coverage | Least | Populations under 93% | Median width | Widest |")
+    print("|---|--:|--:|--:|--:|--:|")
     for method in ("smoothed", "percentile", "delta"):
         found = [
             study(random_population(seed), trials // 2, [method])[method] for seed in range(count)
         ]
         coverage, width = np.transpose(found)
         figures = f"{np.median(coverage):.1%} | {coverage.min():.1%} | {(coverage < 0.93).sum()} of {count}"
-        print(f"| {method} | {figures} | {np.median(width):.2f} |", flush=True)
+        print(f"| {method} | {figures} | {np.median(width):.2f} | {width.max():.2f} |", flush=True)
 
 
 if __name__ == "__main__":
