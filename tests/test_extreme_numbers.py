@@ -131,3 +131,28 @@ def test_cuts_exist_in_the_scores_dtype(dtype, low):
         [0, 1, 2], torch.cat([below - 1e4, neighbours]), metric="cohen_kappa"
     )
     assert (neighbours >= grades.cuts[1]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**-100, 2.0**700])
+@pytest.mark.parametrize("method", ["smoothed", "bca", "asymptotic"])
+def test_a_users_metric_gives_the_same_inference_in_any_unit(unit, method):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 2, 200)
+    models = truth ^ (rng.random((3, 200)) < 0.2)
+
+    def figures(unit):
+        def errors(cm):
+            return unit * (cm.fn.sum(-1) / cm.n)
+
+        board = fm.compare(truth, models, metric=errors, method=method, rng=0, n_resamples=199)
+        found = [board.p_value, board.low / unit, board.difference_high / unit]
+        for guess in (models[0], truth):
+            interval = (
+                fm.asymptotic_interval(truth, guess, metric=errors)
+                if method == "asymptotic"
+                else fm.bootstrap(truth, guess, metric=errors, method=method, rng=0)
+            )
+            found += [interval.high / unit, interval.standard_error / unit]
+        return np.hstack(found)
+
+    np.testing.assert_allclose(figures(unit), figures(1.0), rtol=1e-9, atol=1e-12)

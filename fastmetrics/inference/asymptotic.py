@@ -5,17 +5,13 @@ from typing import Literal, Unpack, overload
 import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
-from fastmetrics.inference.drawing import estimate_scores
-from fastmetrics.inference.influence import variance
 from fastmetrics.inference.interval import Interval, make_interval
-from fastmetrics.inference.methods import Summary, symmetric_ends
-from fastmetrics.inference.ranges import metric_range, recognised
-from fastmetrics.inference.sample import Sample, sample_of
-from fastmetrics.inference.score_method import score_ends
+from fastmetrics.inference.methods import Summary, is_blank, symmetric_ends
 from fastmetrics.inference.settings import check_level
 from fastmetrics.inference.several import Intervals, as_asked
+from fastmetrics.inference.statistic import Statistic
 from fastmetrics.inference.student import normal_quantile
-from fastmetrics.metrics.definition import Metric
+from fastmetrics.inference.studies import study_of
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, MetricOptions, NanPolicy, RowOptions
@@ -100,27 +96,27 @@ def asymptotic_interval(
     options = labels, sample_weight, ignore, nan_policy, axis, by
     given = read_input(y_true, y_pred, *options, for_resampling=True)
     with working_where(given):
-        return as_asked(metric, _intervals(sample_of(given), metrics, level, method))
+        study = study_of(given, metrics, stratify=False)
+        return as_asked(
+            metric, [_interval(own, level, method) for own in study.statistics], Intervals
+        )
 
 
-def _intervals(sample: Sample, metrics: list[Metric], level: float, method: str) -> list[Interval]:
-    intervals, metrics = [], [recognised(each, sample) for each in metrics]
-    for each, estimate in zip(metrics, estimate_scores(sample.table, metrics), strict=True):
-        summary, no_scores = _delta_method(each, sample, estimate, level), np.empty((0, 0))
-        if method == "score":
-            low, high = score_ends(each, sample.table, estimate, normal_quantile(level))
-            summary = summary._replace(low=low, high=high)
-        about = each, "score" if method == "score" else "asymptotic", level
-        intervals.append(make_interval(sample.table, estimate, summary, no_scores, *about))
-    return intervals
+def _interval(statistic: Statistic, level: float, method: str) -> Interval:
+    summary, no_scores = _delta_method(statistic, level), np.empty((0, 0))
+    if method == "score":
+        low, high = statistic.score_ends(normal_quantile(level))
+        summary = summary._replace(low=low, high=high)
+    name = "score" if method == "score" else "asymptotic"
+    return make_interval(statistic, summary, no_scores, name, level)
 
 
-def _delta_method(metric: Metric, sample: Sample, estimate: np.ndarray, level: float) -> Summary:
+def _delta_method(statistic: Statistic, level: float) -> Summary:
+    estimate = statistic.estimate
     low = high = error = np.full(estimate.shape, np.nan)
-    if sample.table.counts.size and np.isfinite(estimate).any():
+    if not is_blank(statistic) and np.isfinite(estimate).any():
         with np.errstate(invalid="ignore"):
-            error = np.sqrt(variance(metric, sample, estimate))
-        error = np.where(np.isfinite(estimate), error, np.nan)
-        bounds = metric_range(metric, sample, estimate)
-        low, high = symmetric_ends(metric, estimate, normal_quantile(level) * error, *bounds)
+            error = np.where(np.isfinite(estimate), np.sqrt(statistic.variance()), np.nan)
+        half_width = normal_quantile(level) * error
+        low, high = symmetric_ends(statistic.metric, estimate, half_width, *statistic.range)
     return Summary(low, high, error, np.zeros(estimate.shape, np.int64))

@@ -5,13 +5,11 @@ from math import prod
 from typing import Unpack, overload
 
 from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
-from fastmetrics.inference.drawing import draw_scores, estimate_scores
 from fastmetrics.inference.interval import Interval, make_interval
 from fastmetrics.inference.methods import Summariser
-from fastmetrics.inference.ranges import recognised
-from fastmetrics.inference.sample import sample_of
 from fastmetrics.inference.settings import Method, Settings, check_scores_fit
 from fastmetrics.inference.several import Intervals, as_asked
+from fastmetrics.inference.studies import study_of
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.inputs.sources import mapped
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
@@ -108,23 +106,16 @@ def bootstrap(
     with working_where(given):
         if not isinstance(given, Table):
             given = mapped(given, partial(_within_limit, settings.resamples))
-        sample = sample_of(given, stratify)
-        metrics = [recognised(each, sample) for each in metrics]
-        estimates = estimate_scores(sample.table, metrics)
-        check_scores_fit(settings.resamples, sum(estimate.size for estimate in estimates))
-        summarisers = [
-            Summariser(each, sample, estimate, settings)
-            for each, estimate in zip(metrics, estimates, strict=True)
-        ]
-        resampled = draw_scores(sample, metrics, estimates, settings)
+        study = study_of(given, metrics, stratify)
+        check_scores_fit(settings.resamples, sum(own.estimate.size for own in study.statistics))
+        summarisers = [Summariser(statistic, settings) for statistic in study.statistics]
         intervals = []
-        for each, estimate, summariser, scores in zip(
-            metrics, estimates, summarisers, resampled, strict=True
+        for statistic, summariser, scores in zip(
+            study.statistics, summarisers, study.draw(settings), strict=True
         ):
-            about = each, settings.method, settings.level
-            summary = summariser.summarise(scores)
-            intervals.append(make_interval(sample.table, estimate, summary, scores, *about))
-    return as_asked(metric, intervals)
+            about = settings.method, settings.level
+            intervals.append(make_interval(statistic, summariser.summarise(scores), scores, *about))
+    return as_asked(metric, intervals, Intervals)
 
 
 def _within_limit(resamples: int, rows: Rows) -> Rows:

@@ -6,18 +6,17 @@ from typing import Unpack, overload
 import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
-from fastmetrics.inference.absent import absent_from
-from fastmetrics.inference.contest import Contest, contests, several_values
-from fastmetrics.inference.leaderboard import Caption, Leaderboard, make_leaderboard
-from fastmetrics.inference.ranges import recognised
-from fastmetrics.inference.runs import Methods, read_methods
-from fastmetrics.inference.sample import Sample, complete_rows, rows_used, sample_of
+from fastmetrics.inference.boards import leaderboards
+from fastmetrics.inference.contest import several_values
+from fastmetrics.inference.leaderboard import Caption, Leaderboard
+from fastmetrics.inference.runs import read_methods
+from fastmetrics.inference.sample import complete_rows
 from fastmetrics.inference.settings import ComparisonMethod, Settings
-from fastmetrics.inference.several import Leaderboards
-from fastmetrics.inference.standings import standings
+from fastmetrics.inference.several import Leaderboards, as_asked
+from fastmetrics.inference.statistic import Batch
+from fastmetrics.inference.studies import study_of
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.inputs.sources import Source, mapped
-from fastmetrics.labels.values import canonical
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.register import (
     MetricLike,
@@ -137,22 +136,22 @@ def compare(
             raise ValueError(
                 "No row has a prediction from every model, so they cannot be compared."
             )
-        sample = sample_of(comparable, stratify)
-        table, used = sample.table, rows_used(sample, comparable)
-        groups = [None] if table.groups is None else _groups_of(table).tolist()
+        study = study_of(comparable, metrics, stratify)
+        batch, used = study.batch, study.rows_used()
+        groups = [None] if batch.groups is None else _groups_of(batch).tolist()
         boards = np.arange(used.size).reshape(-1, len(groups)).T
-        names = np.arange(boards.shape[1]) if table.models is None else table.models
+        names = np.arange(boards.shape[1]) if batch.models is None else batch.models
         methods = None if runs_of is None else read_methods(runs_of, names)
         rows_by_board = used[boards].max(1, initial=0).tolist()
-        left_out = sample.given_rows - sum(rows_by_board)
+        left_out = study.given_rows - sum(rows_by_board)
         kind, names = ("model", names) if methods is None else ("method", methods.names)
         captions = [
             Caption(kind, group, rows, left_out)
             for group, rows in zip(groups, rows_by_board, strict=True)
         ]
-        found = _boards(sample, metrics, settings, boards, methods, names, baseline, captions)
+        found = leaderboards(study, settings, boards, methods, names, baseline, captions)
     if by is None:
-        return _as_asked(metric, found)
+        return as_asked(metric, found, Leaderboards)
     if are_several(metric):
         return Leaderboards({(board.metric, board.group): board for board in found})
     return Leaderboards({board.group: board for board in found})
@@ -233,15 +232,13 @@ def compare_groups(
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
     given = _read_rows(y_true, y_pred, options)
     with working_where(given):
-        rows = mapped(given, _of_one_model)
-        sample = sample_of(rows, stratify)
-        names, used = _groups_of(sample.table), int(rows_used(sample, rows).sum())
+        study = study_of(mapped(given, _of_one_model), metrics, stratify)
+        names, used = _groups_of(study.batch), int(study.rows_used().sum())
         _check_count(names.size, "by holds {:,} groups")
-        caption = Caption("group", None, used, sample.given_rows - used)
+        caption = Caption("group", None, used, study.given_rows - used)
         boards = np.arange(names.size)[None]
-        return _as_asked(
-            metric, _boards(sample, metrics, settings, boards, None, names, baseline, [caption])
-        )
+        found = leaderboards(study, settings, boards, None, names, baseline, [caption])
+    return as_asked(metric, found, Leaderboards)
 
 
 def _ranking_metrics(given: MetricLike | SeveralMetrics, options: Options) -> list[Metric]:
@@ -282,10 +279,10 @@ def _of_one_model(rows: Rows) -> Rows:
     return rows
 
 
-def _groups_of(table: Table) -> np.ndarray:
-    if table.groups is None or not table.groups.size:
+def _groups_of(batch: Batch) -> np.ndarray:
+    if batch.groups is None or not batch.groups.size:
         raise ValueError("No rows are left in any group, so there is nothing to compare.")
-    return table.groups
+    return batch.groups
 
 
 def _check_count(count: int, holding: str) -> None:
@@ -294,54 +291,3 @@ def _check_count(count: int, holding: str) -> None:
             f"{holding.format(count)}, and the limit is {MAX_COMPARED_MODELS:,}; score them all, "
             "and compare the best."
         )
-
-
-def _boards(
-    sample: Sample, metrics: list[Metric], settings: Settings, boards: np.ndarray,
-    methods: Methods | None, names: np.ndarray, baseline: Label, captions: list[Caption],
-) -> list[Leaderboard]:  # fmt: skip
-    """Make each metric's boards in turn. Each row of ``boards`` lists the tables of one."""
-    metrics = [recognised(metric, sample) for metric in metrics]
-    reference = None if baseline is None else _find_baseline(baseline, names, captions[0].kind)
-    absent = {metric.name: absent_from(sample.table, metric) for metric in metrics}
-
-    def board(contest: Contest, caption: Caption) -> Leaderboard:
-        order = np.argsort(-contest.metric.sign * contest.estimate, kind="stable")
-        chosen = int(order[0]) if reference is None else reference
-        if reference is not None and np.isnan(contest.estimate[reference]) and contest.evidence:
-            where = "" if caption.group is None else f" in the group {caption.group!r}"
-            raise ValueError(
-                f"baseline={baseline!r} has an undefined score{where}; choose another."
-            )
-        columns = standings(contest, chosen, reference is None, settings)
-        caption = caption._replace(absent=absent[contest.metric.name].labels_in(contest.tables))
-        return make_leaderboard(
-            names[order], {name: column[order] for name, column in columns.items()},
-            names.item(chosen), contest.metric.name, settings.level, caption, sample.table.origin,
-        )  # fmt: skip
-
-    found = contests(sample, metrics, settings, boards, methods)
-    return list(map(board, found, captions * len(metrics)))
-
-
-def _as_asked(
-    given: MetricLike | SeveralMetrics, boards: list[Leaderboard]
-) -> Leaderboard | Leaderboards:
-    return (
-        Leaderboards({board.metric: board for board in boards}) if are_several(given) else boards[0]
-    )
-
-
-def _find_baseline(baseline: Label, names: np.ndarray, kind: str) -> int:
-    listed, wanted = names.tolist(), canonical(baseline)
-    if np.ndim(wanted) and not isinstance(wanted, tuple):
-        raise TypeError("baseline is a model's name or index; put its predictions in y_pred.")
-    if wanted in listed:
-        return listed.index(wanted)
-    if (
-        isinstance(wanted, int)
-        and 0 <= wanted < len(listed)
-        and all(isinstance(n, str) for n in listed)
-    ):
-        return wanted
-    raise ValueError(f"baseline={baseline!r} is not among the {kind}s, {listed[:20]}.")

@@ -1,18 +1,17 @@
 """From a sample to the evidence for each leaderboard, by resampling or by the delta method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastmetrics.inference.covariance import covariances, normal_deviations
-from fastmetrics.inference.drawing import draw_scores, estimate_scores
+from fastmetrics.inference.covariance import normal_deviations
 from fastmetrics.inference.evidence import Evidence, Luck
 from fastmetrics.inference.methods import Summariser, each_apart, symmetric_ends
 from fastmetrics.inference.runs import Methods, luck_of_runs
-from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.settings import Settings, check_scores_fit
-from fastmetrics.inference.squashing import needs_squashing, squash, squashed
+from fastmetrics.inference.squashing import needs_squashing, squash
+from fastmetrics.inference.statistic import Statistic, Study
 from fastmetrics.inference.student import exceeded_with
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace
@@ -40,26 +39,21 @@ def several_values(metric: Metric) -> ValueError:
 
 
 def contests(
-    sample: Sample, metrics: Sequence[Metric], settings: Settings, boards: np.ndarray,
-    methods: Methods | None,
-) -> Iterator[Contest]:  # fmt: skip
+    study: Study, settings: Settings, boards: np.ndarray, methods: Methods | None
+) -> Iterator[Contest]:
     """Yield one for each metric, and within it for each row of ``boards``, which lists tables."""
-    estimates = estimate_scores(sample.table, metrics)
-    for metric, estimate in zip(metrics, estimates, strict=True):
-        if estimate.ndim > 1:
-            raise several_values(metric)
+    for statistic in study.statistics:
+        if statistic.estimate.ndim > 1:
+            raise several_values(statistic.metric)
     is_normal = settings.method == "asymptotic"
     draws = max(_NORMAL_DRAWS, 2 * boards.shape[1]) if is_normal else settings.resamples
-    check_scores_fit(draws, boards.size * (1 if is_normal else len(metrics)))
-    judges = [
-        _Judge(metric, sample, estimate, settings, boards, methods)
-        for metric, estimate in zip(metrics, estimates, strict=True)
-    ]
+    check_scores_fit(draws, boards.size * (1 if is_normal else len(study.statistics)))
+    judges = [_Judge(statistic, settings, boards, methods) for statistic in study.statistics]
     if is_normal:
         for judge in judges:
             yield from judge.by_delta_method(draws)
     else:
-        resampled = draw_scores(sample, metrics, estimates, settings)
+        resampled = study.draw(settings)
         for judge in judges:
             yield from judge.by_resamples(resampled.pop(0))
 
@@ -68,15 +62,14 @@ class _Judge:
     """One metric's part. An entry is a table or, with ``methods``, the mean of several."""
 
     def __init__(
-        self, metric: Metric, sample: Sample, estimate: np.ndarray, settings: Settings,
-        boards: np.ndarray, methods: Methods | None,
-    ) -> None:  # fmt: skip
-        self._metric, self._sample, self._settings = metric, sample, settings
-        self._of_tables, self._boards, self._methods = estimate, boards, methods
+        self, statistic: Statistic, settings: Settings, boards: np.ndarray, methods: Methods | None
+    ) -> None:
+        self._statistic, self._metric, self._settings = statistic, statistic.metric, settings
+        self._of_tables, self._boards, self._methods = statistic.estimate, boards, methods
         self._pool = each_apart if methods is None else methods.mean
-        self._estimate = self._pool(estimate)
+        self._estimate = self._pool(statistic.estimate)
         self._entries = boards if methods is None else boards[:, : methods.names.size]
-        self._summariser = Summariser(metric, sample, estimate, settings, self._pool)
+        self._summariser = Summariser(statistic, settings, self._pool)
         self._is_blank = bool(np.isnan(self._estimate).all())
 
     def by_resamples(self, scores: Array) -> Iterator[Contest]:
@@ -96,8 +89,7 @@ class _Judge:
         metric, level, is_ratio = self._metric, self._settings.level, needs_squashing(self._metric)
         matrices = np.zeros((*self._boards.shape, self._boards.shape[1]))
         if not self._is_blank:
-            tested = squashed(metric) if is_ratio else metric
-            matrices = covariances(tested, self._sample, self._of_tables, self._boards)
+            matrices = self._statistic.covariances(self._boards)
         for tables, entries, matrix in zip(self._boards, self._entries, matrices, strict=True):
             of_runs = normal_deviations(matrix, draws, self._settings.seed)
             drawn, estimate = self._pool(of_runs), self._estimate[entries]
@@ -119,9 +111,9 @@ class _Judge:
 
     def _few_units(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each entry's freedom and inflation. Textbook methods take rows to be many."""
-        if self._sample.clusters is None and self._settings.method != "smoothed":
+        if not self._statistic.is_clustered and self._settings.method != "smoothed":
             return self._pool(np.full(tables.size, np.inf)), self._pool(np.ones(tables.size))
-        masses = self._summariser.masses
+        masses = self._statistic.masses
         return self._pool(masses.freedom[tables]), self._pool(masses.inflation[tables])
 
     def _evidence(
@@ -152,7 +144,7 @@ class _Judge:
     def _bounds(self) -> tuple[float, float]:
         if self._is_blank:
             return -np.inf, np.inf
-        lowest, highest = self._summariser.range
+        lowest, highest = self._statistic.range
         return float(np.nanmin(lowest)), float(np.nanmax(highest))
 
     def _contest(

@@ -45,21 +45,18 @@ def acceleration(metric: Metric, sample: Sample, estimate: np.ndarray) -> np.nda
         removed, sizes = cells._replace(value=-np.ones(unit.size)), cells.value
     else:
         second, third = _derivative_moments(metric, sample, estimate, [2, 3])
-        return _acceleration(second, third)
+        return acceleration_from(second, third)
     without = _unit_scores(metric, sample.table, estimate, removed, unit, table)
     with np.errstate(invalid="ignore"):  # a ratio may be infinite
         falls = estimate[table] - without
     sizes = sizes.reshape(-1, *[1] * (falls.ndim - 1)) * np.isfinite(falls)
-    falls, sizes = (
-        _centred(np.where(np.isfinite(falls), falls, 0), sizes, table, stratum, jackknife=True),
-        sizes,
-    )
-    return _acceleration(
+    falls = _centred(np.where(np.isfinite(falls), falls, 0), sizes, table, stratum, jackknife=True)
+    return acceleration_from(
         *(_by_table(falls**power * sizes, table, len(estimate)) for power in (2, 3))
     )
 
 
-def _acceleration(second: np.ndarray, third: np.ndarray) -> np.ndarray:
+def acceleration_from(second: np.ndarray, third: np.ndarray) -> np.ndarray:
     return np.where(second > 0, third / np.where(second > 0, 6 * second**1.5, 1), 0)
 
 
@@ -124,7 +121,7 @@ def _derivative_moments(
     column = (-1, *[1] * (gradients.ndim - 1))
     return [
         _by_table(
-            gradients**power * values_at(table, cells).reshape(column), cells.table, len(estimate)
+            gradients**power * _values_at(table, cells).reshape(column), cells.table, len(estimate)
         )
         for power, table in zip(powers, powered, strict=True)
     ]
@@ -165,7 +162,7 @@ def _four(counts: Counts) -> list[np.ndarray]:
     return [*margins, true_negatives(*margins)]
 
 
-def values_at(counts: Counts, cells: Cells) -> np.ndarray:
+def _values_at(counts: Counts, cells: Cells) -> np.ndarray:
     """Return the values of some counts in these cells, which include all that it occupies."""
     own = counts.cells()
     if own.value.size == cells.value.size:

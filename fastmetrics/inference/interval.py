@@ -17,17 +17,16 @@ from fastmetrics.display.sheets import (
     column_sheet,
     percent,
 )
-from fastmetrics.inference.absent import Absent, absent_from, absent_notes
+from fastmetrics.inference.absent import Absent, absent_notes
 from fastmetrics.inference.methods import Summary
+from fastmetrics.inference.statistic import Statistic
 from fastmetrics.inputs.containers import read_column
 from fastmetrics.inputs.origin import Origin, deliver, working_on
 from fastmetrics.labels.values import positions_by_label
-from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, namespace, to_host
 from fastmetrics.runtime.hints import BatchIndex, Label, Scores
 from fastmetrics.stored import describe_labels, encode_numbers
 from fastmetrics.tables.picking import locate, names_a_group
-from fastmetrics.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -184,16 +183,18 @@ class _Names:
 
 
 def make_interval(
-    table: Table, estimate: np.ndarray, summary: Summary, scores: Array,
-    metric: Metric, method: str, level: float,
-) -> Interval:  # fmt: skip
-    batch, labels = table.counts.batch, table.classes.labels
-    shape = (*batch, *estimate.shape[1:])
-    host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, (estimate, *summary), strict=True)}
-    by_class = labels if estimate.shape[1:] == labels.shape else None
-    names = _Names(batch, table.models, table.groups, by_class, absent_from(table, metric))
+    statistic: Statistic, summary: Summary, scores: Array, method: str, level: float
+) -> Interval:
+    batch, estimate, metric = statistic.batch, statistic.estimate, statistic.metric
+    shape = (*batch.shape, *estimate.shape[1:])
+    figures = *(metric.unit * x for x in (estimate, *summary[:3])), summary.undefined
+    host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, figures, strict=True)}
+    by_class = batch.labels if estimate.shape[1:] == batch.labels.shape else None
+    names = _Names(batch.shape, batch.models, batch.groups, by_class, statistic.absent)
     distribution = scores.reshape(*shape, scores.shape[-1])
-    return _assembled(host, distribution, metric.name, method, level, names, table.origin)
+    if metric.unit != 1:
+        distribution *= metric.unit
+    return _assembled(host, distribution, metric.name, method, level, names, batch.origin)
 
 
 def _assembled(

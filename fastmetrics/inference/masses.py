@@ -1,23 +1,17 @@
 """What one more unit would weigh, and how many independent units there are."""
 
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.counts.sums import sum_by
 from fastmetrics.inference.sample import Clusters, Sample
-from fastmetrics.runtime.arrays import run_starts
+from fastmetrics.inference.statistic import Masses
+from fastmetrics.runtime.arrays import divided, run_starts
 
 _LEAST_CLUMP = 4
 _BAD_SHARE = 2 / 3  # of a bad cluster's rows, that are wrong
 _CAUTION = 2  # chosen by simulation
-
-
-class Masses(NamedTuple):
-    row: np.ndarray  # (K, tables): the weight of an added row of each class
-    freedom: np.ndarray  # (tables,)
-    inflation: np.ndarray  # (tables,): makes up for the spread that resampling few units loses
 
 
 def float_margins(sample: Sample) -> np.ndarray:
@@ -25,22 +19,26 @@ def float_margins(sample: Sample) -> np.ndarray:
     return counts.margins().reshape(3, counts.size, prod(counts.batch)).astype(np.float64)
 
 
-def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
-    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
-
-
 def masses_of(sample: Sample) -> Masses:
     scale = sample.weight_scale
     support = float_margins(sample)[:2].sum(0) / scale
     size, tables = support.shape
     squares = support if sample.powered is None else sample.powered(2).margins()[:2].sum(0)
-    squares = squares.reshape(size, tables)
-    mass = _ratio(squares, support, _ratio(squares.sum(0), support.sum(0), 1))
+    units = support, squares.reshape(size, tables), sample.clusters
+    return masses_from(*units, scale, sample.stratify)
+
+
+def masses_from(
+    support: np.ndarray, squares: np.ndarray, clusters: Clusters | None, scale: float,
+    stratify: bool,
+) -> Masses:  # fmt: skip
+    """Take each class's total of weights over ``scale``, and of their squares, as (K, tables)."""
+    mass = divided(squares, support, divided(squares.sum(0), support.sum(0), 1))
     total_squares = squares.sum(0)
-    if sample.clusters is not None:
-        mass, total_squares = _cluster_masses(sample.clusters, scale, mass)
-    strata = (support > 0).sum(0) if sample.stratify else np.ones(tables)
-    units = _ratio(support.sum(0) ** 2, total_squares, 0)
+    if clusters is not None:
+        mass, total_squares = _cluster_masses(clusters, scale, mass)
+    strata = (support > 0).sum(0) if stratify else 1
+    units = divided(support.sum(0) ** 2, total_squares, 0)
     freedom = np.maximum(units - strata, 1)
     return Masses(mass * scale, freedom, np.sqrt(np.maximum(units / freedom, 1)))
 
@@ -69,26 +67,26 @@ def _cluster_masses(
     # A clump is how far a cluster's errors stray from its share: in this class; failing that, in
     # any class; and with no errors to learn from, a whole cluster.
     support, squares = by_class(sizes), by_table(cluster_sizes**2)
-    surprise = abs(errors - sizes * _ratio(by_class(errors), support, 0).ravel()[place])
+    surprise = abs(errors - sizes * divided(by_class(errors), support, 0).ravel()[place])
     cubed, squared = by_class(surprise**3), by_class(surprise**2)
-    whole = _ratio(by_class(sizes**2), support, 0)
-    overall = _ratio(cubed.sum(0), squared.sum(0), np.where(by_class(errors).any(0), 0, np.inf))
-    clump = _ratio(cubed, squared, np.minimum(overall, whole))
+    whole = divided(by_class(sizes**2), support, 0)
+    overall = divided(cubed.sum(0), squared.sum(0), np.where(by_class(errors).any(0), 0, np.inf))
+    clump = divided(cubed, squared, np.minimum(overall, whole))
 
     # A few clusters may simply have missed the bad ones, so always allow a small clump. Clusters
     # that differ in their classes more than chance would have it get a larger one.
     root = np.sqrt(whole * row_mass)
-    share = _ratio(support, support.sum(0), 0)
+    share = divided(support, support.sum(0), 0)
     own_sizes = cluster_sizes[np.searchsorted(of_table, of_class, "right") - 1]
     scatter = by_class(sizes**2) - 2 * share * by_class(sizes * own_sizes) + share**2 * squares
-    design_effect = _ratio(scatter, support * (1 - share), 0)
+    design_effect = divided(scatter, support * (1 - share), 0)
     least = np.maximum(
         np.clip(root, row_mass, _LEAST_CLUMP * row_mass),
         _CAUTION * np.minimum(design_effect, root),
     )
 
     # The fewer clusters the errors lie in, the likelier it is that a wholly bad one was missed.
-    clean_share = _ratio(by_table(cluster_errors == 0), by_table(cluster_errors >= 0), 0)
-    erring = _ratio(by_table(cluster_errors) ** 2, by_table(cluster_errors**2), 0)
-    bad = _BAD_SHARE * _ratio(squares, support.sum(0), 0) * clean_share / (1 + erring)
+    clean_share = divided(by_table(cluster_errors == 0), by_table(cluster_errors >= 0), 0)
+    erring = divided(by_table(cluster_errors) ** 2, by_table(cluster_errors**2), 0)
+    bad = _BAD_SHARE * divided(squares, support.sum(0), 0) * clean_share / (1 + erring)
     return np.maximum(np.maximum(clump, least), np.minimum(bad, whole)), squares

@@ -8,13 +8,9 @@ import numpy as np
 
 from fastmetrics.backends import backend_of
 from fastmetrics.inference.distribution import Distribution
-from fastmetrics.inference.influence import acceleration
-from fastmetrics.inference.masses import Masses, masses_of
-from fastmetrics.inference.ranges import metric_range
-from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.settings import Settings
-from fastmetrics.inference.smoothing import Allowance, allowance
 from fastmetrics.inference.squashing import needs_squashing, squash, unsquash
+from fastmetrics.inference.statistic import Allowance, Statistic
 from fastmetrics.inference.student import exceeded_with, normal_quantile, upper_tail
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array
@@ -34,6 +30,10 @@ class Summary(NamedTuple):
     undefined: np.ndarray
 
 
+def is_blank(statistic: Statistic) -> bool:
+    return bool(np.isnan(statistic.estimate).all()) or not statistic.batch.labels.size
+
+
 def each_apart(values: np.ndarray) -> np.ndarray:
     return values
 
@@ -45,30 +45,21 @@ class Summariser:
     """
 
     def __init__(
-        self, metric: Metric, sample: Sample, estimate: np.ndarray, settings: Settings,
+        self, statistic: Statistic, settings: Settings,
         pool: Callable[[np.ndarray], np.ndarray] = each_apart,
     ) -> None:  # fmt: skip
-        self._metric, self._sample, self._estimate = metric, sample, estimate
-        self._settings, self._pool = settings, pool
-        self._is_blank = np.isnan(estimate).all() or not sample.table.counts.size
+        self._statistic, self._settings, self._pool = statistic, settings, pool
+        self._metric, self._estimate = statistic.metric, statistic.estimate
+        self._is_blank = is_blank(statistic)
         self._smooths = settings.method == "smoothed" and not self._is_blank
         self._inputs: tuple[np.ndarray, ...] = ()  # further arguments of the method
         if settings.method == "bca" and not self._is_blank:
-            self._inputs = (acceleration(metric, sample, estimate),)
-
-    @cached_property
-    def masses(self) -> Masses:
-        return masses_of(self._sample)
-
-    @cached_property
-    def range(self) -> tuple[np.ndarray, np.ndarray]:
-        return metric_range(self._metric, self._sample, self._estimate)
+            self._inputs = (statistic.acceleration(),)
 
     @cached_property
     def _allowance(self) -> Allowance:
         """The host works it out while a GPU draws."""
-        about = self._metric, self._sample, self._estimate, self.masses, self._settings.level
-        return allowance(*about, trusts_near_misses=True)
+        return self._statistic.allowance(self._settings.level, trusts_near_misses=True)
 
     def allowance_in_differences(self) -> np.ndarray:
         """As a deviation. Models may differ only in rare wild misses, so those get their due."""
@@ -76,18 +67,18 @@ class Summariser:
             return self._pool(np.zeros(self._estimate.shape))
         allowed, level = self._allowance, self._settings.level
         if self._metric.graded:
-            about = self._metric, self._sample, self._estimate, self.masses, level
-            allowed = allowance(*about, trusts_near_misses=False)
+            allowed = self._statistic.allowance(level, trusts_near_misses=False)
         return self._pool(allowed.as_deviation(level))
 
     def summarise(self, scores: Array) -> Summary:
         estimate, resamples, given = self._pool(self._estimate), scores.shape[-1], self._inputs
         level, squashes = self._settings.level, self._smooths and needs_squashing(self._metric)
         if self._smooths:
-            _, freedom, inflation = self.masses
+            _, freedom, inflation = self._statistic.masses
             stretch = inflation * exceeded_with((1 - level) / 2, freedom) / normal_quantile(level)
             stretch = stretch.reshape(-1, *[1] * (estimate.ndim - 1))
-            given = *self._allowance, stretch, *(np.array([0.0, 1.0]) if squashes else self.range)
+            bounds = np.array([0.0, 1.0]) if squashes else self._statistic.range
+            given = *self._allowance, stretch, *bounds
             estimate = squash(estimate) if squashes else estimate
         figures, undefined = np.full((3, estimate.size), np.nan), np.full(estimate.size, resamples)
         inputs = [self._pool(np.broadcast_to(x, self._estimate.shape)).ravel() for x in given]

@@ -10,6 +10,7 @@ from fastmetrics.inference.masses import float_margins
 from fastmetrics.inference.nearby import score_nearby
 from fastmetrics.inference.sample import Sample
 from fastmetrics.metrics.definition import Metric
+from fastmetrics.runtime.arrays import divided
 
 _PROBED = 16  # classes probed one by one: the smallest, since they move a score most
 _SPREAD_OVER = 64
@@ -99,5 +100,4 @@ def _probes(
 
 
 def _shares(parts: np.ndarray) -> np.ndarray:
-    totals = parts.sum(1, keepdims=True)
-    return parts / np.where(totals > 0, totals, 1)
+    return divided(parts, parts.sum(1, keepdims=True))

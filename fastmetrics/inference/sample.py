@@ -52,6 +52,11 @@ class Sample:
     given_rows: int = 0  # before any were dropped
     counted: Source[Counted] | None = None  # the rows, if several models share them one by one
 
+    def rows_used(self) -> np.ndarray:
+        """Return how many rows each table was counted from. Under weights that takes a pass."""
+        counts = self.table.counts if self.powered is None else self.powered(0)
+        return counts.margins()[:2].sum((0, 1)).astype(np.int64).ravel()
+
 
 class _Survey(NamedTuple):
     """What the first pass finds."""
@@ -181,23 +186,12 @@ def _with_weights(sample: Sample, source: Source[Rows]) -> Sample:
 
 def _with_weights_raised(scale: float, power: int, rows: Rows) -> Rows:
     *others, weights = [column for column in rows.columns if column.argument != "clusters"]
+    if not power:
+        return rows.with_columns(others)
     with np.errstate(over="ignore"):  # in rows that are dropped
         raised = as_doubles(weights.values) / scale
         raised *= raised if power == 2 else raised ** (power - 1)
     return rows.with_columns([*others, replace(weights, values=raised)])
-
-
-def rows_used(sample: Sample, source: Source[Rows]) -> np.ndarray:
-    """Return how many rows each table was counted from. Under weights that takes a pass."""
-    counts = sample.table.counts
-    if sample.powered is not None:
-        counts = reduced(mapped(source, _without_weights), count_partition, add_all).counts
-    return counts.margins()[:2].sum((0, 1)).astype(np.int64).ravel()
-
-
-def _without_weights(rows: Rows) -> Rows:
-    dropped = ("clusters", "sample_weight")
-    return rows.with_columns([column for column in rows.columns if column.argument not in dropped])
 
 
 def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:

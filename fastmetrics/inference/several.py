@@ -1,5 +1,6 @@
 """Dicts of results, which print, plot and make frames as one."""
 
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,14 +57,6 @@ class Intervals(Displayed, dict[str, Interval]):
         return [column_sheet(title, columns, figures, list(notes), most=40)]
 
 
-def as_asked(
-    metric: MetricLike | SeveralMetrics, intervals: list[Interval]
-) -> Interval | Intervals:
-    if are_several(metric):
-        return Intervals({each.metric: each for each in intervals})
-    return intervals[0]
-
-
 class Leaderboards(Displayed, dict[Label, Leaderboard]):
     """A dict of `Leaderboard`, by metric, by group, or by the pair of both.
 
@@ -90,3 +83,11 @@ class Leaderboards(Displayed, dict[Label, Leaderboard]):
             note = f"{len(self):,} boards in all; .to_frame() has every one."
             sheets.append(Sheet("", (), (), notes=[note]))
         return sheets
+
+
+def as_asked[Result: (Interval, Leaderboard), Results](
+    metric: MetricLike | SeveralMetrics, results: list[Result],
+    collect: Callable[[Iterable[tuple[str, Result]]], Results],
+) -> Result | Results:  # fmt: skip
+    """Return the one result for one metric, and a dict of them for a list of metrics."""
+    return collect((own.metric, own) for own in results) if are_several(metric) else results[0]

@@ -5,34 +5,22 @@ table as hits, as misses or as false alarms, class by class, and keep the larges
 For a proportion with no errors, that is exactly Wilson's bound.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fastmetrics.counts.sums import sum_by
-from fastmetrics.inference.masses import Masses, float_margins
+from fastmetrics.inference.masses import float_margins
 from fastmetrics.inference.probes import FarMisses, probe
 from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.squashing import needs_squashing, squash, squashed
+from fastmetrics.inference.statistic import Allowance, Masses
 from fastmetrics.inference.student import normal_quantile
 from fastmetrics.metrics.definition import Metric
-
-
-class Allowance(NamedTuple):
-    """How far the added rows move each score, or a ratio's squashed score."""
-
-    down: np.ndarray
-    up: np.ndarray
-
-    def as_deviation(self, level: float) -> np.ndarray:
-        return np.hypot(self.down, self.up) / (2**0.5 * normal_quantile(level))
 
 
 def allowance(
     metric: Metric, sample: Sample, estimate: np.ndarray, masses: Masses, level: float,
     trusts_near_misses: bool,
 ) -> Allowance:  # fmt: skip
-    """If it ``trusts_near_misses``, few of the added rows miss by more than any real one did."""
     z, is_ratio = normal_quantile(level), needs_squashing(metric)
     if is_ratio:
         metric, estimate = squashed(metric), squash(estimate)

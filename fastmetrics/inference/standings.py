@@ -34,7 +34,7 @@ def standings(
         least, most = _unsquashed_differences(estimate, reference, half_width)
     else:
         least, most = difference - half_width, difference + half_width
-    return {
+    scores = {
         "estimate": estimate,
         "corrected": corrected,
         "low": low,
@@ -42,9 +42,9 @@ def standings(
         "difference": difference,
         "difference_low": least,
         "difference_high": most,
-        "p_value": p_value,
-        "could_be_best": could_be_best,
     }
+    scores = {name: contest.metric.unit * column for name, column in scores.items()}
+    return scores | {"p_value": p_value, "could_be_best": could_be_best}
 
 
 @np.errstate(invalid="ignore")

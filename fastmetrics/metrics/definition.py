@@ -32,6 +32,7 @@ class Metric:
     check: Callable[[Tally], None] | None = None
     # A user's function of whole tables, which cannot be differentiated or run in threads.
     opaque: bool = False
+    unit: float = 1.0  # the formula and the bounds give the user's score in multiples of this
     # What a ``metric=`` argument said: the name, the public function and the options.
     name: str = ""
     function: Callable[..., object] | None = None

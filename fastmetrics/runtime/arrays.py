@@ -72,6 +72,11 @@ def run_starts(ordered: Array) -> Array:
     return np.flatnonzero(first)
 
 
+def divided(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
+    """Divide where ``bottom`` is positive."""
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
+
+
 def from_bfloat_bits(values: Array) -> Array:
     return (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
 
