@@ -76,12 +76,13 @@ def against_the_rest(margins: Array, weighted: bool) -> tuple[Array, Array]:
 
 def true_negatives(tp: Array, fn: Array, fp: Array) -> Array:
     """Take each class's true negatives from the smaller of its two complements."""
-    negatives, predicted_negatives = _complement(tp + fn), _complement(tp + fp)
+    negatives, predicted_negatives = rest_of(tp + fn), rest_of(tp + fp)
     smaller = np.where(predicted_negatives < negatives, predicted_negatives - fn, negatives - fp)
     return np.maximum(smaller, 0)
 
 
-def _complement(sizes: Array) -> Array:
+def rest_of(sizes: Array) -> Array:
+    """For each class, return the total size of the others."""
     total = sizes.sum(0)
     dominant = sizes > _DOMINANT * total
     return np.where(dominant, np.where(dominant, 0, sizes).sum(0), total - sizes)

@@ -163,7 +163,7 @@ def _new_plan(
 
     ordered = [column for column in labelled if column.orders]
     if declaration is None or not declaration.is_order:
-        orders = tuple(_read_order(o, column.argument) for column in ordered for o in column.orders)
+        orders = tuple(read_order(o, column.argument) for column in ordered for o in column.orders)
     else:
         orders = (declaration.labels,)
     origin = common_origin(column.origin for column in columns)
@@ -222,7 +222,7 @@ def _distinct_decoders(
     return decoders, numbers
 
 
-def _read_order(categories: list[Any], argument: str) -> np.ndarray:
+def read_order(categories: list[Any], argument: str) -> np.ndarray:
     return read_labels([label for label in categories if canonical(label) is not None], argument)
 
 

@@ -174,7 +174,10 @@ def read_rows(
     An ``axis`` of ``...`` is every axis of the truth.
     """
     if y_pred is None and y_score is None:
-        raise TypeError("y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix.")
+        raise TypeError(
+            "y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix. For many raters, "
+            "pass fm.Ratings to fm.report, fm.pairwise or a coefficient such as fm.fleiss_kappa."
+        )
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
     if type(y_score) is ScoreView or type(sample_weight) is ScoreView:

@@ -72,7 +72,7 @@ def run_starts(ordered: Array) -> Array:
     return np.flatnonzero(first)
 
 
-def divided(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
+def divided(top: Array | float, bottom: Array, otherwise: Array | float = 0.0) -> Array:
     """Divide where ``bottom`` is positive."""
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
 

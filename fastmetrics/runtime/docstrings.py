@@ -11,6 +11,13 @@ y_true : array-like of shape (N,), or ConfusionMatrix
 y_pred : array-like of shape (N,) or (..., N), dict or data frame
     The predictions of one model or of many.
 """,
+    "inputs_or_ratings": """
+y_true : array-like of shape (N,), ConfusionMatrix or Ratings
+    The true labels; or, in place of both inputs, a table or the ratings of many raters. The rows
+    of ratings are their items.
+y_pred : array-like of shape (N,) or (..., N), dict or data frame
+    The predictions of one model or of many.
+""",
     "row_options": """
 labels : sequence, optional
     The classes, in order. Any other value is then an error.
@@ -22,6 +29,30 @@ nan_policy : {"raise", "omit"}
     Refuse missing values, or drop their rows.
 axis : int or tuple of int, optional
     The sample axes. Required when `y_true` has several dimensions.
+""",
+    "ratings": """
+ratings : Ratings, array-like of shape (items, raters), data frame or dict of columns
+    Missing ratings are None or NaN. For two raters, this may also be the first one's ratings, or a
+    `ConfusionMatrix`.
+y_pred : array-like of shape (N,) or (..., N), dict or data frame, optional
+    The second of two raters, or several models that each take that place.
+""",
+    "rater_weights": """
+weights : {None, "linear", "quadratic"} or array-like of shape (K, K)
+    The cost of each disagreement: 1; the distance between the grades; its square; or a symmetric
+    matrix, in the order of the labels.
+""",
+    "rating_options": """
+labels : sequence, optional
+    The classes, in order, with any that nobody chose. Any other rating is then an error.
+sample_weight : array-like of shape (items,), optional
+    Finite weights that are not negative. Krippendorff's alpha takes none.
+ignore : label, optional
+    Take this rating for a missing one. With `y_pred`, drop the items that the first rater gave it.
+nan_policy : {"raise", "omit"}
+    With `y_pred`, "omit" drops the items that lack a rating, which several models need.
+axis : int or tuple of int, optional
+    With `y_pred`, the axes of the items.
 """,
     "average": """
 average : {"macro", "weighted", "micro", "binary", None}
@@ -43,8 +74,8 @@ metric : str or callable
 """,
     "metric_options": """
 **metric_options
-    ``average=``, ``pos_label=`` or ``weights=``. Each goes to the metrics that take it, and is
-    an error if none does.
+    ``average=``, ``pos_label=``, ``weights=`` or ``level=``. Each goes to the metrics that take
+    it, and is an error if none does.
 """,
     "resampling": """
 n_resamples : int

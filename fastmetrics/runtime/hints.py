@@ -19,6 +19,7 @@ type Axis = int | tuple[int, ...] | None
 type BatchIndex = SupportsIndex | str | slice | EllipsisType | Sequence[int] | SupportsArray
 type NanPolicy = Literal["raise", "omit"]
 type Average = Literal["binary", "macro", "weighted", "micro"] | None
+type Level = Literal["nominal", "ordinal", "interval", "ratio"]
 type KappaWeights = (
     Literal["linear", "quadratic"] | Sequence[Sequence[float]] | SupportsArray | None
 )
@@ -33,6 +34,7 @@ class MetricOptions(TypedDict, total=False):
     average: Average
     pos_label: Label
     weights: KappaWeights
+    level: Level
 
 
 class RowOptions(MetricOptions, total=False):

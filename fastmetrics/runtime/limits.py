@@ -7,6 +7,8 @@ MAX_RESAMPLED_SCORES = 1 << 28
 MAX_NEARBY_WORK = 1 << 30  # tables x classes, for a jackknife or finite differences
 MAX_SCORE_METHOD_CELLS = 1 << 20  # values x classes x classes
 MAX_COMPARED_MODELS = 5000
+MAX_PAIRED_RATERS = 5000
+MAX_RATINGS_OF_AN_ITEM = 1 << 31
 MAX_CUT_CLASSES = 1024
 # Weights inside this range can be summed and told from zero without overflow or underflow.
 MIN_WEIGHT = 1e-280

@@ -35,6 +35,10 @@ _INDEX_WORDS = 1 << 13
 Workload = tuple[int, int, bool]
 
 
+class HasNoCell(ValueError):
+    """A row has a missing label or a fraction. No table can count it, though ratings can."""
+
+
 def count_codes(rows: Rows, margins_suffice: bool) -> tuple[Rows, Counter, RawCounts, bytes]:
     """Return the rows as finally keyed, their counter, its counts, and which codes occur."""
     plan, runs, length = rows.plan, rows.runs(), rows.sample_shape[-1]
@@ -140,7 +144,9 @@ def _mended(rows: Rows, fault: Fault) -> Rows:
                 f" The text {' or '.join(map(repr, marks))} is read as missing; if it is a class, "
                 "list every class in labels=."
             )
-        raise ValueError(f"{column.argument} has a missing value{where}. {mend}")
+        raise (HasNoCell if is_class else ValueError)(
+            f"{column.argument} has a missing value{where}. {mend}"
+        )
     if is_class and isinstance(value, float) and column.dictionary is None:
         raise fractional(column.argument, value)
     if is_class and plan.declaration is not None:
@@ -169,7 +175,7 @@ def undeclared(argument: str, label: Label, declaration: Declaration) -> ValueEr
 
 
 def fractional(argument: str, value: float) -> ValueError:
-    return ValueError(
+    return HasNoCell(
         f"{argument} holds {value!r}, which is not a whole number. If these are scores or "
         "probabilities, pass fm.from_scores(scores, threshold=0.5), or class_axis= if each class "
         "has one; fm.tune_thresholds finds the best cut. If they are labels, list them in labels=."

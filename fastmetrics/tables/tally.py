@@ -65,10 +65,6 @@ class Tally:
         """Bring a host array to where the counts are."""
         return namespace(self.scale).asarray(values)
 
-    def per_class(self, values: np.ndarray) -> Array:
-        """Shape one constant per class so that it broadcasts against the counts."""
-        return self.constant(values).reshape(-1, *[1] * self.scale.ndim)
-
 
 def tally_of(table: Table) -> Tally:
     counts = table.counts

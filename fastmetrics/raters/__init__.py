@@ -1,0 +1,1 @@
+"""From the ratings of many raters to the profiles of their items."""
