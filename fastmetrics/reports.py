@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,14 @@ from fastmetrics.display.sheets import (
 )
 from fastmetrics.inputs.containers import read_whole
 from fastmetrics.inputs.keys import numbers_on_host
+from fastmetrics.inputs.origin import working_on
 from fastmetrics.metrics import agreement, correlation, rates
 from fastmetrics.metrics.calls import warn_if_undefined
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.register import resolve_metric, with_options
+from fastmetrics.rater_report import AgreementReport, agreement_report
+from fastmetrics.raters.items import read_items
+from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.arrays import to_host
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
@@ -185,9 +189,30 @@ def _shortened(figures: Columns) -> Columns:
     return {_SHORT.get(name, name): values.ravel() for name, values in figures.items()}
 
 
+class _ReportOptions(TypedDict, total=False):
+    ordinal: bool
+    by: ArrayLike | None
+    labels: ArrayLike | None
+    sample_weight: ArrayLike | None
+    ignore: Label
+    nan_policy: NanPolicy
+    axis: Axis
+
+
+@overload
+def report(y_true: Ratings, **options: Unpack[_ReportOptions]) -> AgreementReport: ...
+
+
+@overload
+def report(
+    y_true: ArrayLike | ConfusionMatrix, y_pred: ArrayLike | None = ...,
+    **options: Unpack[_ReportOptions],
+) -> Report: ...  # fmt: skip
+
+
 @documented
 def report(
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = None,
     *,
     ordinal: bool = False,
@@ -197,14 +222,15 @@ def report(
     ignore: Label = None,
     nan_policy: NanPolicy = "raise",
     axis: Axis = None,
-) -> Report:
+) -> Report | AgreementReport:
     """Count once, and give every rate for each class, their averages and the overall scores.
 
     Accuracy stands beside ``max(support) / N``, the accuracy of always guessing the largest class.
+    For `Ratings`, it gives the observed agreement and every coefficient of many raters.
 
     Parameters
     ----------
-    {inputs}
+    {inputs_or_ratings}
     ordinal : bool
         Add quadratic kappa, and name its band. An ordered categorical or an Enum does so too.
     {by}
@@ -212,14 +238,19 @@ def report(
 
     Returns
     -------
-    Report
+    Report or AgreementReport
 
     Examples
     --------
     >>> fm.report(fm.ConfusionMatrix([[1000, 0], [100, 0]])).to_dict()["kappa_band"]
     'none'
     """
-    given = read_input(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
+    options = labels, sample_weight, ignore, nan_policy, axis, by
+    if isinstance(y_true, Ratings):
+        items = read_items(y_true, y_pred, *options)
+        with working_on(items.rated.origin):
+            return agreement_report(items, ordinal)
+    given = read_input(y_true, y_pred, *options)
     with working_where(given):
         return _report_of(table_of(given), ordinal)
 

@@ -58,19 +58,41 @@ def heat_map(
     meaning = {"true": "share of the true class", "pred": "share of the predicted class"}
     legend = "count" if normalize is None else meaning.get(normalize, "share of all rows")
     ax.figure.colorbar(drawn, ax=ax, label=legend + (f" ({merge} classes a square)" * (merge > 1)))
-    ticks = range(0, size, 1 if size <= 30 else -(-size // 10))
+    _name_both_axes(ax, labels)
+    ax.set(xlabel="predicted", ylabel="true")
+    for (row, column), value in np.ndenumerate(image if size <= 12 else image[:0]):
+        whole = normalize is None and (value == int(value) or value >= 1000)
+        text = f"{value:,.0f}" if whole else f"{value:.2f}"
+        _write_in_square(ax, (column, row), text, size, is_dark=value > 0.55 * image.max())
+    return ax
+
+
+def _name_both_axes(ax: "Axes", labels: np.ndarray) -> None:
+    ticks = range(0, labels.size, 1 if labels.size <= 30 else -(-labels.size // 10))
     names = distinct_texts(map(labels.item, ticks))
     slanted = max(map(len, names)) * len(names) > 40
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     ax.set_xticks(ticks, names, **_LITERAL, **slant)
     ax.set_yticks(ticks, names, **_LITERAL)
-    ax.set(xlabel="predicted", ylabel="true")
-    for (row, column), value in np.ndenumerate(image if size <= 12 else image[:0]):
-        whole = normalize is None and (value == int(value) or value >= 1000)
-        text = f"{value:,.0f}" if whole else f"{value:.2f}"
-        colour = "white" if value > 0.55 * image.max() else "black"
-        points = min(10, 400 / size / (len(text) + 1))
-        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=points)
+
+
+def _write_in_square(
+    ax: "Axes", place: tuple[int, int], text: str, squares: int, is_dark: bool
+) -> None:
+    colour, points = "white" if is_dark else "black", min(10, 400 / squares / (len(text) + 1))
+    ax.text(*place, text, ha="center", va="center", color=colour, fontsize=points)
+
+
+def pair_map(ax: "Axes | None", raters: np.ndarray, scores: np.ndarray, name: str) -> "Axes":
+    """Draw each pair's score. A rater's own is left blank, so that it does not set the scale."""
+    size = raters.size
+    ax = _axes(ax, (4.6, 3.8) if size < 5 else (6.6, 5.6))
+    shown = np.ma.masked_where(np.eye(size, dtype=bool) | ~np.isfinite(scores), scores)
+    drawn = ax.imshow(shown, cmap="Blues", interpolation="nearest")
+    ax.figure.colorbar(drawn, ax=ax).set_label(name, **_LITERAL)
+    _name_both_axes(ax, raters)
+    for (row, column), score in np.ma.ndenumerate(shown if size <= 12 else shown[:0]):
+        _write_in_square(ax, (column, row), f"{score:z.2f}", size, is_dark=drawn.norm(score) > 0.55)
     return ax
 
 

@@ -116,7 +116,12 @@ def column_sheet(
     return Sheet(title, [*names, *numbers], rows, len(names), [*cut, *notes])
 
 
-def grid_sheet(title: str, labels: np.ndarray, cell: Callable[[int, int], float]) -> Sheet:
+def grid_sheet(
+    title: str,
+    labels: np.ndarray,
+    cell: Callable[[int, int], float],
+    corner: str = "true \\ predicted",
+) -> Sheet:
     """Lay out a square table whose entry at two positions is ``cell(row, column)``."""
     shown = excerpt(labels.size, 12)
     names = distinct_texts(GAP if i is None else labels.item(i) for i in shown)
@@ -124,7 +129,7 @@ def grid_sheet(title: str, labels: np.ndarray, cell: Callable[[int, int], float]
         [name, *(GAP if i is None or j is None else number_text(cell(i, j)) for j in shown)]
         for name, i in zip(names, shown, strict=True)
     ]
-    return Sheet(title, ["true \\ predicted", *names], rows)
+    return Sheet(title, [corner, *names], rows)
 
 
 class Displayed:

@@ -8,8 +8,9 @@ from fastmetrics.metrics.calls import score
 from fastmetrics.metrics.correlation import covariance
 from fastmetrics.metrics.definition import Metric, definition
 from fastmetrics.metrics.disagreement import (
+    beyond_chance,
+    chance_cost,
     check_matrix_is_labelled,
-    disagreement_ratio,
     weighted_agreement,
 )
 from fastmetrics.metrics.register import public
@@ -31,7 +32,7 @@ def _cohen_kappa(weights: KappaWeights) -> Metric:
         return covariance(t) / (t.support * t.predicted_negatives).sum(0)
 
     def weighted(cost: Cost, t: Tally) -> Array:
-        kappa = 1 - disagreement_ratio(cost, t, t.support, t.predicted)
+        kappa = beyond_chance(t.total_cost, chance_cost(cost, t.support, t.predicted))
         constant = (t.true_classes == 1) | (t.predicted_classes == 1)
         return np.where(constant & (kappa == kappa), 0.0, kappa)
 
@@ -117,11 +118,11 @@ def _scott_pi(weights: KappaWeights) -> Metric:
         pooled = t.support + t.predicted
         # Each class's rest is not taken from the total, where a heavy class would drown it.
         chance = (pooled * (t.negatives + t.predicted_negatives)).sum(0)
-        return 1 - 2 * pooled.sum(0) * t.fn.sum(0) / chance
+        return beyond_chance(2 * pooled.sum(0) * t.fn.sum(0), chance)
 
     def weighted(cost: Cost, t: Tally) -> Array:
         pooled = (t.support + t.predicted) / 2.0
-        return 1 - disagreement_ratio(cost, t, pooled, pooled)
+        return beyond_chance(t.total_cost, chance_cost(cost, pooled, pooled))
 
     return Metric(unweighted, (-1, 1)) if weights is None else weighted_agreement(weighted, weights)
 

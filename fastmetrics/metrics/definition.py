@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, wraps
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +14,19 @@ from fastmetrics.tables.tally import Tally
 
 Formula = Callable[[Tally], Array]
 RATIO = (0.0, np.inf)  # the bounds of a metric whose infinite scores count
+
+
+@dataclass(frozen=True, slots=True)
+class Coefficient:
+    """How a metric of two raters extends to many, who need not rate every item."""
+
+    # The mean cost of a pair of ratings by chance, from the cost and the sizes.
+    expected: Callable[[Cost | None, Array], Array]
+    # What the sizes, (K, *batch), add up: each item's shares of the classes; the ratings of the
+    # items that have several; or each rater's ratings, as (K, raters, *batch).
+    sizes: Literal["shares", "pairable", "by_rater"] = "shares"
+    by_rank: bool = False  # the cost is the squared distance between the classes' mid-ranks
+    takes_fractions: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +44,10 @@ class Metric:
     graded: bool = False  # that cost grows with the distance between two classes, in their order
     # Raises if the metric makes no sense for the data. Resamples are not checked again.
     check: Callable[[Tally], None] | None = None
-    # A user's function of whole tables, which cannot be differentiated or run in threads.
+    # A function of whole tables, as a user's is. It is not differentiated, or run in threads.
     opaque: bool = False
     unit: float = 1.0  # the formula and the bounds give the user's score in multiples of this
+    coefficient: Coefficient | None = None  # if it also scores the ratings of many raters
     # What a ``metric=`` argument said: the name, the public function and the options.
     name: str = ""
     function: Callable[..., object] | None = None

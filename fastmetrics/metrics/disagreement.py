@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 
 import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.counts.layouts import Cost
+from fastmetrics.counts.margins import rest_of
 from fastmetrics.labels.classes import Classes
 from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.ratio_scale import RatioDistance
 from fastmetrics.metrics.scales import Distance, check_scale, scale_of, unit_scaled
+from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.hints import ArrayLike, KappaWeights
 from fastmetrics.tables.tally import Tally
 
 # Up to here a product with the K x K matrix is quicker than the sums that are linear in K.
 _SMALL_MATRIX = 24
+_LARGE_MATRIX = 512  # likewise, for the integral that stands in for ratio distances
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def weighted_agreement(formula: Callable[[Cost, Tally], Array], weights: KappaWe
 
 def check_matrix_is_labelled(weights: object, y_true: object, labels: ArrayLike | None) -> None:
     is_matrix = weights is not None and not isinstance(weights, str)
-    if is_matrix and labels is None and not isinstance(y_true, ConfusionMatrix):
+    if is_matrix and labels is None and not isinstance(y_true, ConfusionMatrix | Ratings):
         raise ValueError("A matrix of weights needs labels=, to say which class each row is for.")
 
 
@@ -59,27 +64,46 @@ def _cost_of(weights: KappaWeights, classes: Classes) -> Cost:
     return scale.linear if weights == "linear" else scale.quadratic
 
 
-def disagreement_ratio(cost: Cost, tally: Tally, first: Array, second: Array) -> Array:
-    """Return observed over chance cost, for raters with class sizes ``first`` and ``second``."""
-    n = first.sum(0)
+def beyond_chance(observed: Array, expected: Array) -> Array:
+    """The form of every kappa, pi and alpha, from the disagreement seen and that of chance."""
+    return 1 - observed / expected
+
+
+def chance_cost(cost: Cost | None, first: Array, second: Array) -> Array:
+    """Return the total cost of pairing at random the rows of two raters with these class sizes.
+
+    Sizes are (K, *batch), and both have one total. With no ``cost``, every disagreement costs 1.
+    """
+    n, constant = first.sum(0), namespace(first).asarray
+    if cost is None:
+        return (first * rest_of(second)).sum(0) / n
+    if isinstance(cost, RatioDistance) and len(first) > _LARGE_MATRIX:
+        return cost.total(first, second) / n
     if not isinstance(cost, Distance) or len(first) <= _SMALL_MATRIX:
-        by_class = tally.constant(cost.matrix) @ second.reshape(len(second), tally.scale.size)
-        chance = (first * by_class.reshape(second.shape)).sum(0) / n
-    elif cost.squared:
-        # About the first rater's mean, the cross term is zero. Centring twice removes rounding.
-        grades = tally.per_class(cost.grades)
-        grades = grades - (first * grades).sum(0) / n
-        offsets = grades - (first * grades).sum(0) / n
-        chance = ((first + second) * offsets * offsets).sum(0)
-    else:
-        chance = _total_distance(tally, cost.grades, first, second) / n
-    return tally.total_cost / chance
+        by_class = constant(cost.matrix) @ second.reshape(len(second), prod(second.shape[1:]))
+        return (first * by_class.reshape(second.shape)).sum(0) / n
+    if cost.squared:
+        return chance_squares(_per_class(cost.grades, first), first, second)
+    return _total_distance(cost.grades, first, second) / n
 
 
-def _total_distance(tally: Tally, grades: np.ndarray, first: Array, second: Array) -> Array:
+def chance_squares(grades: Array, first: Array, second: Array) -> Array:
+    """Like `chance_cost`, for squared distances between grades that may differ across the batch."""
+    # About the first rater's mean, the cross term is zero. Centring twice removes rounding.
+    n = first.sum(0)
+    grades = grades - (first * grades).sum(0) / n
+    offsets = grades - (first * grades).sum(0) / n
+    return ((first + second) * offsets * offsets).sum(0)
+
+
+def _per_class(values: np.ndarray, sizes: Array) -> Array:
+    return namespace(sizes).asarray(values).reshape(-1, *[1] * (sizes.ndim - 1))
+
+
+def _total_distance(grades: np.ndarray, first: Array, second: Array) -> Array:
     """Sum |a - b| over all pairs of rows: each gap counts once for every pair that straddles it."""
     order = np.argsort(grades)
-    gaps, order = tally.per_class(np.diff(grades[order])), tally.constant(order)
+    gaps, order = _per_class(np.diff(grades[order]), first), namespace(first).asarray(order)
 
     def below_and_above(sizes: Array) -> tuple[Array, Array]:
         ordered = sizes[order]

@@ -1,5 +1,6 @@
 """Where each class stands on an ordinal scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -52,7 +53,7 @@ class Scale:
         if labels.dtype != object or all(isinstance(label, int | float) for label in labels):
             grades[self._on_scale] = numbers = _centred(labels)
             self._fault = _fault_in_numbers(classes, numbers)
-            if not (self._fault or classes.orders):
+            if not (self._fault or classes.orders or labels.dtype.kind == "f"):  # measurements
                 self._far = labels[_far_from_the_rest(numbers)][:5].tolist()
             if labels.dtype.kind != "i":
                 grades = unit_scaled(grades)
@@ -61,9 +62,9 @@ class Scale:
             self._first_unplaced = _first_unplaced(classes, labels)
         self.linear, self.quadratic = Distance(grades, False), Distance(grades, True)
 
-    def check(self, tally: Tally) -> None:
-        classes = tally.table.classes
-        if self._ignored >= 0 and tally.occurs[self._ignored].any():
+    def check(self, classes: Classes, occurring: Callable[[], Array]) -> None:
+        """``occurring`` flags the classes that each table holds, as (K, *batch)."""
+        if self._ignored >= 0 and occurring()[self._ignored].any():
             raise ValueError(
                 f"y_pred holds the ignored label {classes.ignored!r} in a kept row, and it has no "
                 "place on an ordinal scale. Predict a grade there, or use unweighted kappa."
@@ -73,12 +74,12 @@ class Scale:
         if self._far:
             warn(
                 f"The grade {', '.join(map(str, self._far))} lies far outside the rest, and "
-                "dominates weighted kappa. If it marks a missing rating, use ignore= or NaN; if it "
+                "dominates the score. If it marks a missing rating, use ignore= or NaN; if it "
                 "is real, declare the scale in labels=."
             )
         if first := self._first_unplaced:
             # Labels outside the order matter only if they occur; and any two labels make a scale.
-            occurs = to_host(tally.occurs)[self._on_scale]
+            occurs = to_host(occurring())[self._on_scale]
             if (occurs[first:].any(0) & (occurs.sum(0) > 2)).any():
                 unplaced = classes.labels[self._on_scale][first if first > 1 else 0 :][:12].tolist()
                 raise ValueError(
@@ -99,7 +100,8 @@ def scale_of(classes: Classes) -> Scale:
 
 
 def check_scale(tally: Tally) -> None:
-    scale_of(tally.table.classes).check(tally)
+    classes = tally.table.classes
+    scale_of(classes).check(classes, lambda: tally.occurs)
 
 
 def unit_scaled(values: np.ndarray) -> np.ndarray:
