@@ -20,10 +20,14 @@ class Absent(NamedTuple):
         return self.labels[self.flags[:, tables].any(1)]
 
 
+def none_absent(tables: int) -> Absent:
+    return Absent(np.empty(0, np.int64), np.zeros((0, tables), bool))
+
+
 def absent_from(table: Table, metric: Metric) -> Absent:
     classes, counts = table.classes, table.counts
     if not metric.macro:
-        return Absent(classes.labels[:0], np.zeros((0, prod(counts.batch)), bool))
+        return none_absent(prod(counts.batch))
     flags = counts.margins()[:2].sum(0).reshape(counts.size, prod(counts.batch)) == 0
     lacking = flags.any(1) & (np.arange(counts.size) != classes.find(classes.ignored))
     return Absent(classes.labels[lacking], flags[lacking])

@@ -4,15 +4,16 @@ from typing import Literal, Unpack, overload
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
+from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.inference.interval import Interval, make_interval
 from fastmetrics.inference.methods import Summary, is_blank, symmetric_ends
 from fastmetrics.inference.settings import check_level
 from fastmetrics.inference.several import Intervals, as_asked
 from fastmetrics.inference.statistic import Statistic
 from fastmetrics.inference.student import normal_quantile
-from fastmetrics.inference.studies import study_of
+from fastmetrics.inference.studies import Arguments, studying
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
+from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, MetricOptions, NanPolicy, RowOptions
 
@@ -21,7 +22,7 @@ type AsymptoticMethod = Literal["delta", "score"]
 
 @overload
 def asymptotic_interval(  # type: ignore[overload-overlap]  # a name is a sequence too
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = ...,
     *,
     metric: MetricLike,
@@ -33,7 +34,7 @@ def asymptotic_interval(  # type: ignore[overload-overlap]  # a name is a sequen
 
 @overload
 def asymptotic_interval(
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = ...,
     *,
     metric: SeveralMetrics,
@@ -45,7 +46,7 @@ def asymptotic_interval(
 
 @documented
 def asymptotic_interval(
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = None,
     *,
     metric: MetricLike | SeveralMetrics,
@@ -67,7 +68,7 @@ def asymptotic_interval(
 
     Parameters
     ----------
-    {inputs}
+    {inputs_or_ratings}
     {metric}
         A list or a dict of metrics gives a dict of intervals.
     confidence_level : float
@@ -93,10 +94,8 @@ def asymptotic_interval(
     metrics, level = resolve_metrics(metric, metric_options), check_level(confidence_level)
     if method not in ("delta", "score"):
         raise ValueError(f'method must be "delta" or "score", not {method!r}.')
-    options = labels, sample_weight, ignore, nan_policy, axis, by
-    given = read_input(y_true, y_pred, *options, for_resampling=True)
-    with working_where(given):
-        study = study_of(given, metrics, stratify=False)
+    arguments = Arguments(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
+    with studying(arguments, metrics) as study:
         return as_asked(
             metric, [_interval(own, level, method) for own in study.statistics], Intervals
         )

@@ -97,7 +97,10 @@ class Traced(NDArrayOperatorsMixin):
     def __getitem__(self, key: int | slice | np.ndarray) -> "Traced":
         def pullback(seed: np.ndarray) -> np.ndarray:
             spread = np.zeros(self.shape)
-            spread[key] = seed
+            if isinstance(key, np.ndarray):  # which may pick an entry twice
+                np.add.at(spread, key, seed)
+            else:
+                spread[key] = seed
             return spread
 
         return Traced(self.value[key], (self, pullback))

@@ -4,15 +4,15 @@ from functools import partial
 from math import prod
 from typing import Unpack, overload
 
-from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
+from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.inference.interval import Interval, make_interval
 from fastmetrics.inference.methods import Summariser
 from fastmetrics.inference.settings import Method, Settings, check_scores_fit
 from fastmetrics.inference.several import Intervals, as_asked
-from fastmetrics.inference.studies import study_of
+from fastmetrics.inference.studies import Arguments, studying
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.inputs.sources import mapped
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
+from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import (
     ArrayLike,
@@ -23,12 +23,11 @@ from fastmetrics.runtime.hints import (
     ResamplingOptions,
     Seed,
 )
-from fastmetrics.tables.table import Table
 
 
 @overload
 def bootstrap(  # type: ignore[overload-overlap]  # a name is a sequence too
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = ...,
     *,
     metric: MetricLike,
@@ -40,7 +39,7 @@ def bootstrap(  # type: ignore[overload-overlap]  # a name is a sequence too
 
 @overload
 def bootstrap(
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = ...,
     *,
     metric: SeveralMetrics,
@@ -52,7 +51,7 @@ def bootstrap(
 
 @documented
 def bootstrap(
-    y_true: ArrayLike | ConfusionMatrix,
+    y_true: ArrayLike | ConfusionMatrix | Ratings,
     y_pred: ArrayLike | None = None,
     *,
     metric: MetricLike | SeveralMetrics,
@@ -80,7 +79,7 @@ def bootstrap(
 
     Parameters
     ----------
-    {inputs}
+    {inputs_or_ratings}
     {metric}
         A list or a dict of metrics gives a dict of intervals, from the same resamples.
     {resampling}
@@ -102,11 +101,10 @@ def bootstrap(
     metrics = resolve_metrics(metric, metric_options)
     settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
-    given = read_input(y_true, y_pred, *options, for_resampling=True)
-    with working_where(given):
-        if not isinstance(given, Table):
-            given = mapped(given, partial(_within_limit, settings.resamples))
-        study = study_of(given, metrics, stratify)
+    arguments = Arguments(y_true, y_pred, *options)
+    with studying(
+        arguments, metrics, stratify, partial(_within_limit, settings.resamples)
+    ) as study:
         check_scores_fit(settings.resamples, sum(own.estimate.size for own in study.statistics))
         summarisers = [Summariser(statistic, settings) for statistic in study.statistics]
         intervals = []

@@ -5,7 +5,7 @@ from typing import Unpack, overload
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, read_input, working_where
+from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.inference.boards import leaderboards
 from fastmetrics.inference.contest import several_values
 from fastmetrics.inference.leaderboard import Caption, Leaderboard
@@ -14,10 +14,10 @@ from fastmetrics.inference.sample import complete_rows
 from fastmetrics.inference.settings import ComparisonMethod, Settings
 from fastmetrics.inference.several import Leaderboards, as_asked
 from fastmetrics.inference.statistic import Batch
-from fastmetrics.inference.studies import study_of
+from fastmetrics.inference.studies import Arguments, studying
 from fastmetrics.inputs.rows import Rows
-from fastmetrics.inputs.sources import Source, mapped
 from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.rater_calls import are_ratings
 from fastmetrics.metrics.register import (
     MetricLike,
     Options,
@@ -25,6 +25,7 @@ from fastmetrics.metrics.register import (
     are_several,
     resolve_metrics,
 )
+from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import (
     ArrayLike,
@@ -36,10 +37,6 @@ from fastmetrics.runtime.hints import (
     Seed,
 )
 from fastmetrics.runtime.limits import MAX_COMPARED_MODELS
-from fastmetrics.tables.table import Table
-
-type _PerRow = ArrayLike | None
-type _RowOptions = tuple[ArrayLike | None, _PerRow, Label, NanPolicy, Axis, _PerRow, _PerRow]
 
 
 class _ComparisonOptions(ResamplingOptions, total=False):
@@ -129,14 +126,15 @@ def compare(
     about = n_resamples, confidence_level, method, stratify, rng, progress
     settings = Settings.checked(*about, ComparisonMethod)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
-    given = _read_rows(y_true, y_pred, options)
-    with working_where(given):
-        comparable = mapped(given, _comparable_rows)
-        if isinstance(comparable, Rows) and comparable is not given and not comparable.samples:
-            raise ValueError(
-                "No row has a prediction from every model, so they cannot be compared."
-            )
-        study = study_of(comparable, metrics, stratify)
+    _check_not_counted(y_true)
+    if isinstance(y_true, Ratings) or are_ratings(metrics, y_true, y_pred):
+        raise TypeError(
+            "compare ranks models against one truth, which ratings do not have. Use fm.pairwise "
+            "for the raters, or fm.compare_groups for groups of items."
+        )
+    with studying(
+        Arguments(y_true, y_pred, *options), metrics, stratify, _comparable_rows
+    ) as study:
         batch, used = study.batch, study.rows_used()
         groups = [None] if batch.groups is None else _groups_of(batch).tolist()
         boards = np.arange(used.size).reshape(-1, len(groups)).T
@@ -159,22 +157,24 @@ def compare(
 
 @overload
 def compare_groups(  # type: ignore[overload-overlap]  # a name is a sequence too
-    y_true: ArrayLike, y_pred: ArrayLike, *, by: ArrayLike, metric: MetricLike,
+    y_true: ArrayLike | Ratings, y_pred: ArrayLike | None = ..., *, by: ArrayLike,
+    metric: MetricLike,
     **options: Unpack[_ComparisonOptions],
 ) -> Leaderboard: ...  # fmt: skip
 
 
 @overload
 def compare_groups(
-    y_true: ArrayLike, y_pred: ArrayLike, *, by: ArrayLike, metric: SeveralMetrics,
+    y_true: ArrayLike | Ratings, y_pred: ArrayLike | None = ..., *, by: ArrayLike,
+    metric: SeveralMetrics,
     **options: Unpack[_ComparisonOptions],
 ) -> Leaderboards: ...  # fmt: skip
 
 
 @documented
 def compare_groups(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
+    y_true: ArrayLike | Ratings,
+    y_pred: ArrayLike | None = None,
     *,
     by: ArrayLike,
     metric: MetricLike | SeveralMetrics,
@@ -201,7 +201,7 @@ def compare_groups(
     Parameters
     ----------
     y_true, y_pred : array-like of shape (N,)
-        The true labels, and one model's predictions.
+        The true labels, and one model's predictions; or `Ratings` alone.
     by : array-like of shape (N,), or a data frame or dict of such
         Each row's group.
     {metric}
@@ -230,9 +230,8 @@ def compare_groups(
     about = n_resamples, confidence_level, method, stratify, rng, progress
     settings = Settings.checked(*about, ComparisonMethod)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
-    given = _read_rows(y_true, y_pred, options)
-    with working_where(given):
-        study = study_of(mapped(given, _of_one_model), metrics, stratify)
+    _check_not_counted(y_true)
+    with studying(Arguments(y_true, y_pred, *options), metrics, stratify, _of_one_model) as study:
         names, used = _groups_of(study.batch), int(study.rows_used().sum())
         _check_count(names.size, "by holds {:,} groups")
         caption = Caption("group", None, used, study.given_rows - used)
@@ -249,14 +248,11 @@ def _ranking_metrics(given: MetricLike | SeveralMetrics, options: Options) -> li
     return metrics
 
 
-def _read_rows(y_true: ArrayLike, y_pred: ArrayLike | None, options: _RowOptions) -> Source[Rows]:
+def _check_not_counted(y_true: object) -> None:
     if isinstance(y_true, ConfusionMatrix):
         raise TypeError(
             "compare needs the rows: tables do not say where two models erred together."
         )
-    given = read_input(y_true, y_pred, *options, for_resampling=True)
-    assert not isinstance(given, Table)
-    return given
 
 
 def _comparable_rows(rows: Rows) -> Rows:

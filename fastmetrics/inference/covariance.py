@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.from_rows import Counted
 from fastmetrics.tables.table import Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _PULLS_ON_HOST, _PULLS_ON_GPU = 1 << 18, 1 << 26  # at once
 _FEWEST_UNITS = 512  # at once, for a product that is worth its call
@@ -61,12 +65,18 @@ def _of_clusters(
     occupied, wanted = pulls.flat_index(size), cells.flat_index(size)
     own = pulls.value[np.searchsorted(occupied, wanted)] * (cells.value / scale)
     shape = boards.size, clusters.stratum.size
-    by_cluster = sparse.csr_array((own, (cells.table, clusters.cluster)), shape)
+    return products_over_units(
+        sparse.csr_array((own, (cells.table, clusters.cluster)), shape), boards
+    )
+
+
+def products_over_units(pulls: "csr_array", boards: np.ndarray) -> np.ndarray:
+    """Take the pull of each unit on each table, as (tables, units), to each board's matrix."""
     found = np.zeros((*boards.shape, boards.shape[1]))
     step = max(_PULLS_ON_HOST // boards.shape[1], _FEWEST_UNITS)
     for tables, total in zip(boards, found, strict=True):
-        of_board = by_cluster[tables].tocsc()
-        for start in range(0, shape[1], step):
+        of_board = pulls[tables].tocsc()
+        for start in range(0, pulls.shape[1], step):
             part = of_board[:, start : start + step].toarray()
             total += part @ part.T
     return found

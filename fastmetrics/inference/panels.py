@@ -19,6 +19,7 @@ from fastmetrics.inference.units import (
     arrange_pools,
     arrange_rows,
     join_pieces,
+    moved,
 )
 
 ARRAYS_PER_SCORE = 12  # of classes x tables, alive at once while a formula runs
@@ -65,9 +66,7 @@ def assemble(
     supports: Part | None = None,
 ) -> list[Panel]:  # fmt: skip
     """Make a panel of each bundle. The "tables" of the ``supports`` are the groups."""
-    move = backend.asarray
-    strata, share, bits, start, count = units.blocks
-    blocks = Blocks(move(strata), move(share), move(bits), move(start), count)
+    blocks = moved(units.blocks, backend)
     shared = [] if supports is None else [supports]
     panels = []
     for own in bundles:
@@ -81,8 +80,7 @@ def assemble(
             np.concatenate([part.predicted for part in parts]),
             0 if supports is None else len(supports.tables),
         )
-        first, fields, offsets, weights, count = join_pieces(units, [p.piece for p in parts])
-        segments = Segments(move(first), move(fields), move(offsets), move(weights), count)
+        segments = moved(join_pieces(units, [part.piece for part in parts]), backend)
         about_units = units.strata, units.stratum_sizes
         panels.append(
             Panel(tables, features.moved(backend), blocks, segments, *about_units, backend)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import CPU, as_doubles, backend_on
-from fastmetrics.backends.protocol import Backend
+from fastmetrics.backends import as_doubles
 from fastmetrics.confusion import no_rows
 from fastmetrics.counts.layouts import Cells, Counts, total_cells
 from fastmetrics.inference.frequencies import (
@@ -20,8 +19,8 @@ from fastmetrics.inference.frequencies import (
 )
 from fastmetrics.inference.panels import Panel, cell_panels, cluster_panels
 from fastmetrics.inference.shared_rows import Whole, row_panels
+from fastmetrics.inference.units import backend_for
 from fastmetrics.inputs.column import Column
-from fastmetrics.inputs.origin import Origin
 from fastmetrics.inputs.rows import Rows
 from fastmetrics.inputs.sources import Source, mapped, reduced
 from fastmetrics.tables.adding import add_all
@@ -30,7 +29,6 @@ from fastmetrics.tables.overlap import check_labels_overlap
 from fastmetrics.tables.table import Table
 
 QUICK_JACKKNIFE = 1 << 18  # tables x classes
-_SMALL_TABLE = 1 << 9  # occupied cells; fewer are drawn sooner on the host than launched
 
 
 class Clusters(NamedTuple):
@@ -76,6 +74,8 @@ def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
     table, arguments, models, alike, left_out = reduced(counted, _survey, _add_surveys)
     table = table if in_memory else replace(table, origin=None)
     weighted, clustered = "sample_weight" in arguments, "clusters" in arguments
+    if left_out and not table.rows:
+        raise ValueError("No row has a prediction from every model, so they cannot be compared.")
     if not table.rows:
         raise no_rows()
     if clustered:
@@ -119,10 +119,6 @@ def _add_surveys(surveys: Sequence[_Survey]) -> _Survey:
     return surveys[0]._replace(table=table, alike=alike, left_out=left_out)
 
 
-def _backend_for(cells: int, origin: Origin | None) -> Backend:
-    return CPU if origin is None or cells <= _SMALL_TABLE else backend_on(origin.gpu)
-
-
 def _table_sample(table: Table, stratify: bool) -> Sample:
     if table.counts.dtype.kind == "f":
         raise ValueError(
@@ -131,7 +127,7 @@ def _table_sample(table: Table, stratify: bool) -> Sample:
         )
 
     def panels(needs_cells: bool) -> list[Panel]:
-        backend = _backend_for(int(np.count_nonzero(table.counts.values)), table.origin)
+        backend = backend_for(int(np.count_nonzero(table.counts.values)), table.origin)
         return cell_panels(table.counts, stratify, backend)
 
     return Sample(table, stratify, panels)
@@ -146,9 +142,25 @@ def _clustered_sample(by_cluster: Table, grouped: bool, stratify: bool) -> Sampl
     groups = by_cluster.groups if grouped else None
     table = replace(by_cluster, counts=total_cells(tuple(batch), size, cells), groups=groups)
     if count < 2 and number.size:
-        raise ValueError("clusters holds a single cluster; resampling needs at least two.")
-
+        raise single_cluster()
     wanted = (number % batch[-1] if grouped else 0) * size + cells.true * stratify
+    stratum = cluster_strata(cluster, count, wanted, stratify)
+
+    def panels(needs_cells: bool) -> list[Panel]:
+        backend = backend_for(cluster.size, table.origin)
+        return cluster_panels(table.counts, cells, cluster, stratum, backend)
+
+    return Sample(table, stratify, panels, clusters=Clusters(cells, cluster, stratum))
+
+
+def single_cluster() -> ValueError:
+    return ValueError("clusters holds a single cluster; resampling needs at least two.")
+
+
+def cluster_strata(
+    cluster: np.ndarray, count: int, wanted: np.ndarray, stratify: bool
+) -> np.ndarray:
+    """Return each cluster's stratum, from the one that each of its parts would have alone."""
     stratum = np.zeros(count, np.int64)
     stratum[cluster] = wanted
     if (stratum[cluster] != wanted).any():
@@ -158,12 +170,7 @@ def _clustered_sample(by_cluster: Table, grouped: bool, stratify: bool) -> Sampl
                 "but some span several; drop stratify."
             )
         stratum[:] = 0  # clusters that span groups are drawn for all groups at once
-
-    def panels(needs_cells: bool) -> list[Panel]:
-        backend = _backend_for(cluster.size, table.origin)
-        return cluster_panels(table.counts, cells, cluster, stratum, backend)
-
-    return Sample(table, stratify, panels, clusters=Clusters(cells, cluster, stratum))
+    return stratum
 
 
 def _with_weights(sample: Sample, source: Source[Rows]) -> Sample:

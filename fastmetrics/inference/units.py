@@ -9,9 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Piece, Segments
+from fastmetrics.backends import CPU, backend_on
+from fastmetrics.backends.protocol import BLOCK_BITS, Backend, Blocks, Piece, Segments
 from fastmetrics.counts.sorting import sort_keys
+from fastmetrics.inputs.origin import Origin
 from fastmetrics.runtime.arrays import Array, namespace, run_starts, to_host
+
+_FEW_UNITS = 1 << 9  # so few are drawn sooner on the host than launched
 
 
 class Units(NamedTuple):
@@ -93,3 +97,12 @@ def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
         field[:] = field[order]
     offsets, weights = (np.concatenate([piece[i] for piece in pieces]) for i in (2, 3))
     return Segments(first, fields, offsets, weights, features)
+
+
+def moved[Lists: (Blocks, Segments)](lists: Lists, backend: Backend) -> Lists:
+    """Move every array, but not the count that ends them, to a back end."""
+    return type(lists)._make([*map(backend.asarray, lists[:-1]), lists[-1]])
+
+
+def backend_for(units: int, origin: Origin | None) -> Backend:
+    return CPU if origin is None or units <= _FEW_UNITS else backend_on(origin.gpu)
