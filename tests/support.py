@@ -64,3 +64,10 @@ def run_python(code, *, timeout=180, **environment):
 def close(actual, expected, tolerance=1e-12):
     assert np.shape(actual) == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def rated(items, raters, classes, *, accuracy=0.7, missing=0.25, seed=0):
+    """Return items x raters, with NaN for the gaps."""
+    _, table = skewed(items, classes, models=raters, accuracy=accuracy, seed=seed, dtype=float)
+    table[np.random.default_rng([seed, 1]).random(table.shape) < missing] = np.nan
+    return table.T.copy()
