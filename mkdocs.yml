@@ -5,7 +5,7 @@ validation: {anchors: warn, omitted_files: warn}
 nav:
   - index.md
   - tutorial.md
-  - Guide: [metrics.md, inputs.md, tables.md, intervals.md, comparing.md, thresholds.md, results.md]
+  - Guide: [metrics.md, inputs.md, tables.md, intervals.md, comparing.md, thresholds.md, raters.md, results.md]
   - Scale: [training.md, ecosystem.md, distributed.md, gpu.md, speed.md, limits.md]
   - reference.md
   - architecture.md

@@ -69,3 +69,19 @@ def numpy_table(truth, guess, classes, weights=None):
 
 def numpy_kappa(truth, guess, classes, weights=None):
     return kappa_of_tables(numpy_table(truth, guess, classes, weights))
+
+
+def panel(items, raters, classes, accuracy=0.8, missing=0.2):
+    """Return the ratings of items x raters, with NaN for the gaps."""
+    _, table = skewed(items, classes, np.float64, raters, accuracy)
+    table[np.random.default_rng(1).random(table.shape) < missing] = np.nan
+    return table.T.copy()
+
+
+def crowd(ratings, classes=5, raters=10_000):
+    """Return item, rater and rating in a random order, with ten ratings of each item."""
+    rng, items = np.random.default_rng(0), ratings // 10
+    _, rating = skewed(items, classes, np.int64, 10)
+    rater = (rng.integers(raters, size=items) + 997 * np.arange(10)[:, None]) % raters
+    order = rng.permutation(ratings)
+    return order % items, rater.ravel()[order], rating.ravel()[order]
