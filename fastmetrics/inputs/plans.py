@@ -26,7 +26,6 @@ from fastmetrics.runtime.arrays import Shape
 from fastmetrics.runtime.hints import Label
 from fastmetrics.runtime.memo import Memo
 
-NUMBER_ARGUMENTS = ("sample_weight", "y_score")
 # Among these types, equal values are the same label. That is not so for 1 and True.
 _PLAIN_TYPES = frozenset({int, str, type(None)})
 _LONGEST_REMEMBERED = 1 << 12  # dictionary or list of labels
@@ -64,7 +63,7 @@ class Widened(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Plan:
-    """How to read a call's columns: any groupings, the truth, the predictions, and any numbers."""
+    """How to read a call's columns: any groupings, the truth, the predictions, and any weights."""
 
     arguments: list[str]
     truth: int  # its position among the columns
@@ -137,9 +136,9 @@ def _new_plan(
     ignored = None if ignore is None else read_ignore(ignore)
     arguments = [column.argument for column in columns]
     truth = arguments.index("y_true")
-    end = len(columns) - sum(argument in NUMBER_ARGUMENTS for argument in arguments)
+    end = len(columns) - ("sample_weight" in arguments)
     labelled = columns[truth:end]
-    declaration = _declaration(labels, labelled)
+    declaration = declaration_of(labels, labelled)
     declared = None if declaration is None else declaration.labels
     if any(column.dictionary is None for column in labelled) and not numbers_are_keys(
         labelled, declared, ignored
@@ -180,7 +179,7 @@ def _new_plan(
     return _PLANS.keep(key, plan, size)
 
 
-def _declaration(labels: object, columns: Sequence[Column]) -> Declaration | None:
+def declaration_of(labels: object, columns: Sequence[Column]) -> Declaration | None:
     if labels is not None:
         return labels if type(labels) is Declaration else declare(read_labels(labels))
     scored = [(column.dictionary, column.decision) for column in columns if column.decision]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import backend_on
 from fastmetrics.backends.protocol import ADDRESS, FIELDS, MISSING, Decoder
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import (
@@ -22,10 +23,9 @@ from fastmetrics.inputs.decisions import decided, move_column
 from fastmetrics.inputs.groupings import read_groups
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.one_hot import check_not_one_hot
-from fastmetrics.inputs.origin import working_on
+from fastmetrics.inputs.origin import Origin, working_on
 from fastmetrics.inputs.plans import Declaration, Plan, plan_for
 from fastmetrics.inputs.row_order import check_row_order
-from fastmetrics.inputs.scores import as_scores
 from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.inputs.shapes import align, every_axis
 from fastmetrics.inputs.views import ScoreView
@@ -167,51 +167,29 @@ def read_rows(
     axis: Axis | EllipsisType = None,
     by: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
-    y_score: ArrayLike | None = None,
 ) -> Rows:
-    """Read a call's arguments. With ``y_score``, the truth also stands as the prediction.
-
-    An ``axis`` of ``...`` is every axis of the truth.
-    """
-    if y_pred is None and y_score is None:
+    """Read a call's arguments. An ``axis`` of ``...`` is every axis of the truth."""
+    if y_pred is None:
         raise TypeError(
             "y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix. For many raters, "
             "pass fm.Ratings to fm.report, fm.pairwise or a coefficient such as fm.fleiss_kappa."
         )
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
-    if type(y_score) is ScoreView or type(sample_weight) is ScoreView:
-        argument = "y_score" if type(y_score) is ScoreView else "sample_weight"
-        raise TypeError(f"{argument} takes numbers, but fm.from_scores makes labels of them.")
     truth = _class_reader(type(y_true))(y_true, "y_true")
     if axis is ...:
         axis = None if truth.values.ndim == 1 else every_axis(truth.values.shape)
-    if y_pred is None:
-        predictions, models, one_by_one = [replace(truth)], None, False
-    else:
-        predictions, models, one_by_one = _read_models(y_pred, truth)
+    predictions, models, one_by_one = _read_models(y_pred, truth)
     columns = [truth, *predictions]
-    if clusters is not None:
-        columns.insert(0, read_column(clusters, "clusters"))
-    if by is not None:
-        columns.insert(0, read_groups(by))
-    if sample_weight is not None:
-        weights = read_column(sample_weight, "sample_weight")
-        weights.values, weights.dictionary = as_numbers(weights), None
-        columns.append(weights)
-    if y_score is not None:
-        scores = read_column(y_score, "y_score")
-        with working_on(scores.origin):
-            scores.values, scores.dictionary = as_scores(scores), None
-        scores.was_bfloat = scores.dtype_name == "bfloat16"
-        columns.append(scores)
+    if not (sample_weight is by is clusters is None):
+        columns = with_row_arguments(columns, sample_weight, by, clusters)
     check_row_order(columns)
     if one_by_one or predictions[0].values.ndim > 1:
         check_not_one_hot(truth, predictions, models, axis)
 
     plan = plan_for(columns, labels, ignore, nan_policy == "omit")
-    if plan.gpu is not None:
-        _gather_on_gpu(columns, plan)
+    if plan.origin is not None and plan.gpu is not None:
+        gather_on_gpu(columns, plan.origin)
     batch, sample_shape = align(columns, plan.predictions, axis)
     run_shape = batch + sample_shape[:-1]
     if one_by_one:
@@ -219,17 +197,39 @@ def read_rows(
     return Rows(plan, columns, batch, sample_shape, run_shape, models)
 
 
-def _gather_on_gpu(columns: list[Column], plan: Plan) -> None:
-    """Move host columns to the plan's GPU, and let other libraries' streams finish with theirs."""
+def read_class_column(y_true: ArrayLike) -> Column:
+    return _class_reader(type(y_true))(y_true, "y_true")
+
+
+def with_row_arguments(
+    columns: list[Column], sample_weight: ArrayLike | None, by: ArrayLike | None,
+    clusters: ArrayLike | None,
+) -> list[Column]:  # fmt: skip
+    """Put any groupings before the columns of classes, and any weights after them."""
+    if clusters is not None:
+        columns = [read_column(clusters, "clusters"), *columns]
+    if by is not None:
+        columns = [read_groups(by), *columns]
+    if sample_weight is None:
+        return columns
+    if type(sample_weight) is ScoreView:
+        raise TypeError("sample_weight takes numbers, but fm.from_scores makes labels of them.")
+    weights = read_column(sample_weight, "sample_weight")
+    weights.values, weights.dictionary = as_numbers(weights), None
+    return [*columns, weights]
+
+
+def gather_on_gpu(columns: list[Column], origin: Origin) -> None:
+    """Move host columns to a GPU, and let other libraries' streams finish with theirs."""
     for column in columns:
-        if column.origin == plan.origin:
+        if column.origin == origin:
             continue
         if on_gpu(column.values):
             with working_on(column.origin):
                 wait_for_gpu()
-        with working_on(plan.origin):
-            move_column(column, plan.backend)
-        column.origin = plan.origin
+        with working_on(origin):
+            move_column(column, backend_on(origin.gpu))
+        column.origin = origin
 
 
 def _find_class_reader(kind: type) -> Reader:

@@ -110,6 +110,8 @@ def read_flat_list(data: Sequence[Any], argument: str) -> Column:
 def read_other(data: Any, argument: str) -> Column:
     if isinstance(data, range):
         return Column(np.arange(data.start, data.stop, data.step), argument)
+    if hasattr(data, "tocsr"):
+        raise TypeError(f"{argument} is a sparse matrix, which needs multilabel=True.")
     if hasattr(data, "__array__") or isinstance(data, array.array | memoryview):
         return read_numpy(np.asarray(data), argument)
     if isinstance(data, Iterable) and not isinstance(data, str | bytes | set | frozenset | Mapping):

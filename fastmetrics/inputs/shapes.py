@@ -176,8 +176,7 @@ def axis_needed(shape: Shape) -> ValueError:
     message = f"y_true has shape {shape}: say which axes hold the samples with axis=."
     if len(shape) == 2:
         message += (
-            ' Multi-label zeros and ones need average="binary": with axis=(0, 1) that is their '
-            "micro average, and with axis=0 it scores each label. One-hot labels need "
+            " Multi-label zeros and ones need multilabel=True. One-hot labels need "
             "fm.from_scores(y_true, class_axis=-1)."
         )
     return ValueError(
@@ -213,12 +212,14 @@ def _put_rows_last(array: _View, rows: int, axis: Axis) -> None:
             "Transpose it if each column is a model, or pass fm.from_scores(y_pred, class_axis=1) "
             "if each is a class."
         )
-        if argument == "y_score":
+        if argument.startswith("y_score"):
             mend = (
                 "Pass the positive class's column, as in y_score[:, 1]."
                 if array.shape[1] == 2
-                else "Pass one score per row, such as the expected grade, y_score @ grades."
+                else "For an area, pass fm.from_scores(y_score, class_axis=1). Cuts need one score "
+                "per row, such as the expected grade, y_score @ grades."
             )
+            mend += " If each column is a model, transpose it."
         elif not argument.startswith("y_pred"):
             mend = "Give one value per row."
     raise _mismatch(argument, array.shape, (rows,), mend)

@@ -1,5 +1,6 @@
 """Scores that stand for labels."""
 
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -105,12 +106,20 @@ class ScoreView:
             labels = np.append(labels, np.array([np.nan if fits_floats else None]))
         return np.asarray(labels.take(codes), dtype)
 
+    def _widened(self, argument: str) -> Column:
+        """Return the scores themselves, in a dtype that has arithmetic."""
+        if not isinstance(self._scores, Column):
+            raise _not_whole(argument)
+        scores = replace(self._scores, argument=argument)
+        if scores.dtype_name == "bfloat16":
+            with working_on(scores.origin):
+                scores.values, scores.was_bfloat = from_bfloat_bits(scores.values), True
+        return scores
+
     def _column(self, argument: str) -> Column:
         scores, (axis, cuts, labels) = self._scores, self._rule
         if not isinstance(scores, Column):
-            raise LazyInput(
-                f"{argument} holds Dask scores, but is needed whole; compute them first."
-            )
+            raise _not_whole(argument)
         values, class_stride = scores.values, 0
         dtype = _BFLOAT if scores.was_bfloat else values.dtype
         if axis is None:
@@ -122,3 +131,7 @@ class ScoreView:
         column.origin, column.index = scores.origin, scores.index
         column.decision, column.class_stride = decision, class_stride
         return column
+
+
+def _not_whole(argument: str) -> LazyInput:
+    return LazyInput(f"{argument} holds Dask scores, but is needed whole; compute them first.")

@@ -33,6 +33,7 @@ class Classes:
     orders: tuple[np.ndarray, ...] = ()  # each declared order, kept apart so that sums associate
     ordinal: bool = False  # an ordered categorical or an Enum declared one
     ignored: Label = None
+    multilabel: bool = False  # a row may have any number of them
 
     @staticmethod
     def arrange(

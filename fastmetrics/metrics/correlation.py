@@ -25,11 +25,11 @@ def covariance(t: Tally) -> Array:
 
 
 @definition
-def _informedness(average: Average) -> Metric:
+def _informedness(average: Average, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         return t.tp / t.support - t.fp / t.negatives
 
-    return symmetric_average(per_class, (-1, 1), average)
+    return symmetric_average(per_class, (-1, 1), average, classes)
 
 
 @public(_informedness)
@@ -38,6 +38,8 @@ def informedness(
     y_pred: ArrayLike | None = None,
     *,
     average: Average = "macro",
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -53,6 +55,8 @@ def informedness(
     ----------
     {inputs}
     {average}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -63,18 +67,20 @@ def informedness(
     >>> fm.informedness(cm)
     0.75
     """
-    metric = _informedness(average)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _informedness(average, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition
-def _markedness(average: Average) -> Metric:
+def _markedness(average: Average, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         predicted, predicted_negatives = t.predicted, t.predicted_negatives
         one_sided = ((predicted == 0.0) | (predicted_negatives == 0.0)) & t.occurs
         return np.where(one_sided, 0.0, t.tp / predicted - t.fn / predicted_negatives)
 
-    return symmetric_average(per_class, (-1, 1), average)
+    return symmetric_average(per_class, (-1, 1), average, classes)
 
 
 @public(_markedness)
@@ -83,6 +89,8 @@ def markedness(
     y_pred: ArrayLike | None = None,
     *,
     average: Average = "macro",
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -98,6 +106,8 @@ def markedness(
     ----------
     {inputs}
     {average}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -108,8 +118,10 @@ def markedness(
     >>> fm.markedness(cm)
     0.5948
     """
-    metric = _markedness(average)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _markedness(average, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition

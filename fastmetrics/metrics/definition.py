@@ -7,9 +7,12 @@ from typing import Literal
 
 import numpy as np
 
+from fastmetrics.counts.curve import Area
 from fastmetrics.counts.layouts import Cost
+from fastmetrics.labels.chosen import ChosenClasses
 from fastmetrics.labels.classes import Classes
 from fastmetrics.runtime.arrays import Array
+from fastmetrics.runtime.hints import Average, Label
 from fastmetrics.tables.tally import Tally
 
 Formula = Callable[[Tally], Array]
@@ -30,6 +33,15 @@ class Coefficient:
 
 
 @dataclass(frozen=True, slots=True)
+class Ranking:
+    """A metric of the scores' order, and not of a table."""
+
+    area: Area
+    average: Average | Literal["auto"]
+    pos_label: Label
+
+
+@dataclass(frozen=True, slots=True)
 class Metric:
     """All that scoring, intervals, comparisons and thresholds know of a metric."""
 
@@ -39,6 +51,8 @@ class Metric:
     greater_is_better: bool = True
     per_class: bool = False
     macro: bool = False  # a plain mean over the classes that the truth holds
+    chosen: ChosenClasses | None = None  # the only classes that it scores
+    suits_multilabel: bool = False
     # Margins are enough, unless the formula reads ``tally.total_cost``, which totals this cost.
     cost: Callable[[Classes], Cost] | None = None
     graded: bool = False  # that cost grows with the distance between two classes, in their order
@@ -48,6 +62,7 @@ class Metric:
     opaque: bool = False
     unit: float = 1.0  # the formula and the bounds give the user's score in multiples of this
     coefficient: Coefficient | None = None  # if it also scores the ratings of many raters
+    ranking: Ranking | None = None  # if so, the formula is of no use
     # What a ``metric=`` argument said: the name, the public function and the options.
     name: str = ""
     function: Callable[..., object] | None = None
@@ -61,6 +76,10 @@ class Metric:
     def sign(self) -> int:
         """A score times this is higher for a better model."""
         return 1 if self.greater_is_better else -1
+
+    def labels_scored(self, labels: np.ndarray) -> np.ndarray:
+        """Return those that a value for each class stands for, among a table's."""
+        return labels if self.chosen is None else self.chosen.labels
 
     @np.errstate(divide="ignore", invalid="ignore")
     def evaluate(self, tally: Tally) -> Array:
@@ -87,3 +106,10 @@ def definition[**Options](define: Callable[Options, Metric]) -> Callable[Options
             return define(*options, **named)
 
     return metric_for
+
+
+def needs_scores() -> TypeError:
+    return TypeError(
+        "roc_auc and average_precision need every row's score, and there is only a table of counts "
+        "here. Call them directly, or in fm.bootstrap, fm.asymptotic_interval or fm.compare."
+    )

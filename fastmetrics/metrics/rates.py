@@ -1,5 +1,7 @@
 """Rates of one class against the rest, and accuracy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastmetrics.confusion import ConfusionMatrix
@@ -64,7 +66,7 @@ def accuracy(
 
 @definition
 def _balanced_accuracy() -> Metric:
-    return _recall("macro", None)
+    return _recall("macro", None, None)
 
 
 @public(_balanced_accuracy)
@@ -98,11 +100,61 @@ def balanced_accuracy(
 
 
 @definition
-def _precision(average: Average, pos_label: Label) -> Metric:
+def _geometric_mean(classes: ArrayLike | None) -> Metric:
+    mean_log = averaged(lambda t: np.log(t.tp / t.support), _SHARE, "macro", None, classes)
+    return replace(
+        mean_log, formula=lambda tally: np.exp(mean_log.formula(tally)), suits_multilabel=False
+    )
+
+
+@public(_geometric_mean)
+def geometric_mean(
+    y_true: ArrayLike | ConfusionMatrix,
+    y_pred: ArrayLike | None = None,
+    *,
+    classes: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore: Label = None,
+    nan_policy: NanPolicy = "raise",
+    axis: Axis = None,
+) -> Scores:
+    """The K-th root of the product of the recalls of the K classes in the truth, from 0 to 1.
+
+    Also called G-mean. For two classes it is ``sqrt(recall * specificity)``. It is 0 if any class
+    is never found.
+
+    Parameters
+    ----------
+    {inputs}
+    {classes}
+    {row_options}
+
+    {score}
+
+    See Also
+    --------
+    balanced_accuracy : The arithmetic mean of the recalls.
+
+    References
+    ----------
+    Kubat and Matwin (1997), Proceedings of the 14th International Conference on Machine Learning.
+
+    Examples
+    --------
+    >>> fm.geometric_mean(fm.ConfusionMatrix([[9, 1], [6, 4]]))
+    0.6
+    """
+    metric = _geometric_mean(classes)
+    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+
+
+@definition
+def _precision(average: Average, pos_label: Label, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         return _share(t.tp, t.predicted, t.support)
 
-    return averaged(per_class, _SHARE, average, pos_label)
+    return averaged(per_class, _SHARE, average, pos_label, classes)
 
 
 @public(_precision)
@@ -112,6 +164,8 @@ def precision(
     *,
     average: Average = "binary",
     pos_label: Label = None,
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -127,6 +181,8 @@ def precision(
     {inputs}
     {average}
     {pos_label}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -137,16 +193,18 @@ def precision(
     >>> fm.precision(cm)
     0.6154
     """
-    metric = _precision(average, pos_label)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _precision(average, pos_label, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition
-def _recall(average: Average, pos_label: Label) -> Metric:
+def _recall(average: Average, pos_label: Label, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         return t.tp / t.support
 
-    return averaged(per_class, _SHARE, average, pos_label)
+    return averaged(per_class, _SHARE, average, pos_label, classes)
 
 
 @public(_recall)
@@ -156,6 +214,8 @@ def recall(
     *,
     average: Average = "binary",
     pos_label: Label = None,
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -171,6 +231,8 @@ def recall(
     {inputs}
     {average}
     {pos_label}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -181,16 +243,18 @@ def recall(
     >>> fm.recall(cm)
     0.8
     """
-    metric = _recall(average, pos_label)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _recall(average, pos_label, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition
-def _specificity(average: Average, pos_label: Label) -> Metric:
+def _specificity(average: Average, pos_label: Label, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         return t.tn / t.negatives
 
-    return averaged(per_class, _SHARE, average, pos_label)
+    return averaged(per_class, _SHARE, average, pos_label, classes)
 
 
 @public(_specificity)
@@ -200,6 +264,8 @@ def specificity(
     *,
     average: Average = "binary",
     pos_label: Label = None,
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -215,6 +281,8 @@ def specificity(
     {inputs}
     {average}
     {pos_label}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -225,16 +293,20 @@ def specificity(
     >>> fm.specificity(cm)
     0.95
     """
-    metric = _specificity(average, pos_label)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _specificity(average, pos_label, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition
-def _negative_predictive_value(average: Average, pos_label: Label) -> Metric:
+def _negative_predictive_value(
+    average: Average, pos_label: Label, classes: ArrayLike | None
+) -> Metric:
     def per_class(t: Tally) -> Array:
         return _share(t.tn, t.predicted_negatives, t.negatives)
 
-    return averaged(per_class, _SHARE, average, pos_label)
+    return averaged(per_class, _SHARE, average, pos_label, classes)
 
 
 @public(_negative_predictive_value)
@@ -244,6 +316,8 @@ def negative_predictive_value(
     *,
     average: Average = "binary",
     pos_label: Label = None,
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -259,6 +333,8 @@ def negative_predictive_value(
     {inputs}
     {average}
     {pos_label}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -269,16 +345,18 @@ def negative_predictive_value(
     >>> fm.negative_predictive_value(cm)
     0.9794
     """
-    metric = _negative_predictive_value(average, pos_label)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _negative_predictive_value(average, pos_label, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition
-def _f1(average: Average, pos_label: Label) -> Metric:
+def _f1(average: Average, pos_label: Label, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         return 2.0 * t.tp / (t.support + t.predicted)
 
-    return averaged(per_class, _SHARE, average, pos_label)
+    return averaged(per_class, _SHARE, average, pos_label, classes)
 
 
 @public(_f1)
@@ -288,6 +366,8 @@ def f1(
     *,
     average: Average = "binary",
     pos_label: Label = None,
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -303,6 +383,8 @@ def f1(
     {inputs}
     {average}
     {pos_label}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -313,16 +395,18 @@ def f1(
     >>> fm.f1(cm)
     0.6957
     """
-    metric = _f1(average, pos_label)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _f1(average, pos_label, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )
 
 
 @definition
-def _jaccard(average: Average, pos_label: Label) -> Metric:
+def _jaccard(average: Average, pos_label: Label, classes: ArrayLike | None) -> Metric:
     def per_class(t: Tally) -> Array:
         return t.tp / (t.support + t.fp)
 
-    return averaged(per_class, _SHARE, average, pos_label)
+    return averaged(per_class, _SHARE, average, pos_label, classes)
 
 
 @public(_jaccard)
@@ -332,6 +416,8 @@ def jaccard(
     *,
     average: Average = "binary",
     pos_label: Label = None,
+    classes: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -345,6 +431,8 @@ def jaccard(
     {inputs}
     {average}
     {pos_label}
+    {classes}
+    {multilabel}
     {row_options}
 
     {score}
@@ -355,5 +443,7 @@ def jaccard(
     >>> fm.jaccard(cm)
     0.5333
     """
-    metric = _jaccard(average, pos_label)
-    return score(metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis)
+    metric = _jaccard(average, pos_label, classes)
+    return score(
+        metric, y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, multilabel
+    )

@@ -9,10 +9,13 @@ from typing import NamedTuple, TypeGuard
 
 from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.metrics.custom import CustomMetric, name_of, opaque_metric
-from fastmetrics.metrics.definition import Metric
+from fastmetrics.metrics.definition import Metric, needs_scores
 from fastmetrics.runtime.docstrings import documented
+from fastmetrics.runtime.hints import ArrayLike, Scores
 
-type MetricLike = str | Callable[[ConfusionMatrix], object]
+type MetricLike = (
+    str | Callable[[ConfusionMatrix], object] | Callable[[ArrayLike, ArrayLike], Scores]
+)
 type SeveralMetrics = Sequence[MetricLike] | Mapping[str, MetricLike]
 type Options = Mapping[str, object]
 
@@ -26,6 +29,7 @@ class _Entry(NamedTuple):
 _REGISTER: dict[str, _Entry] = {}
 _NO_OPTIONS: Options = MappingProxyType({})
 _USUAL_NAMES = {
+    "auc": "roc_auc",
     "dice": "f1",
     "iou": "jaccard",
     "kappa": "cohen_kappa",
@@ -55,7 +59,13 @@ def public[Function: Callable[..., object]](
 def resolve_metric(given: MetricLike, passed_on: Options = _NO_OPTIONS) -> Metric:
     if not (isinstance(given, str) or callable(given)):
         raise TypeError(f"metric must be one metric's name or a function, not {given!r}.")
-    return resolve_metrics(given, passed_on)[0]
+    return of_tables(resolve_metrics(given, passed_on))[0]
+
+
+def of_tables(metrics: list[Metric]) -> list[Metric]:
+    if any(metric.ranking for metric in metrics):
+        raise needs_scores()
+    return metrics
 
 
 def are_several(given: MetricLike | SeveralMetrics) -> TypeGuard[Iterable[MetricLike]]:
@@ -123,7 +133,7 @@ def _entry_of(given: object) -> _Entry | None:
 
 def _described(custom: CustomMetric) -> Metric:
     """A built-in metric that went through `make_metric` keeps its formula."""
-    metric = resolve_metric(custom.function)
+    (metric,) = resolve_metrics(custom.function)
     bounds = custom.bounds or metric.bounds
     return replace(metric, bounds=bounds, greater_is_better=custom.greater_is_better)
 
@@ -138,7 +148,7 @@ def with_options(metric: Metric, **options: object) -> Metric:
 
 def _configured(entry: _Entry, chosen: Options, name: str) -> Metric:
     for option, value in chosen.items():
-        is_unset = value is None or (option == "nan_policy" and value == "raise")
+        is_unset = value is None or value is False or (option == "nan_policy" and value == "raise")
         if option not in entry.options and not is_unset:
             raise TypeError(
                 f"Inside metric=, {entry.function.__name__} takes "

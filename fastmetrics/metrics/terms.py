@@ -213,7 +213,7 @@ def no_pairs() -> ValueError:
 def summed(metric: Metric, items: Items, *others: Profiles) -> tuple[Terms, np.ndarray]:
     """Check that a coefficient suits the items, and return its terms and each group's sums."""
     terms = Terms(metric, items.rated, [items.profiles, *others])
-    if terms.coefficient.sizes == "pairable" and items.per_item.is_weighted:
+    if terms.coefficient.sizes == "pairable" and items.per_item.unit is not None:
         raise alpha_needs_counts()
     totals = terms.totals(items)
     if not totals[PAIR_WEIGHT].any():

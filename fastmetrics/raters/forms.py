@@ -14,6 +14,7 @@ from fastmetrics.inputs.containers import (
     is_lazy,
     read_column,
 )
+from fastmetrics.inputs.distinct import number_names
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.origin import common_origin, working_on
 from fastmetrics.inputs.plans import read_ignore
@@ -22,7 +23,7 @@ from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import read_labels
 from fastmetrics.raters import mistakes
-from fastmetrics.raters.coding import code_ratings, number_names
+from fastmetrics.raters.coding import code_ratings
 from fastmetrics.raters.rated import Rated
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu, wait_for_gpu, widen_bfloat
 from fastmetrics.runtime.hints import ArrayLike, Label

@@ -8,17 +8,18 @@ from fastmetrics.counts.sums import sum_by
 from fastmetrics.inputs.containers import holds_named_columns, is_lazy, read_column
 from fastmetrics.inputs.origin import working_on
 from fastmetrics.raters.forms import check_one_length, from_columns, read_ratings_column, read_wide
-from fastmetrics.raters.per_item import PerItem, read_per_item
+from fastmetrics.raters.per_item import read_per_item
 from fastmetrics.raters.profiles import Profiles, profiles_of
 from fastmetrics.raters.rated import Rated
 from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
+from fastmetrics.tables.per_row import PerRow
 
 
 class Items(NamedTuple):
     rated: Rated
-    per_item: PerItem
+    per_item: PerRow
     profiles: Profiles
     profile: Array  # of each item
     sizes: Array  # the number of items of each profile, or their weight
@@ -38,8 +39,6 @@ def read_items(
     """Read the ratings of many raters or, with ``y_pred``, of two."""
     if axis is not None:
         raise TypeError("axis does not apply to ratings: items are rows, and raters are columns.")
-    if nan_policy not in ("raise", "omit"):
-        raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
     if y_pred is None:
         rated = read_ratings(y_true, labels, ignore)
     elif isinstance(y_true, Ratings):
@@ -49,7 +48,7 @@ def read_items(
         check_one_length(pair)
         rated = from_columns(pair, None, labels, ignore)
     with working_on(rated.origin):
-        per_item = read_per_item(rated, by, clusters, sample_weight, nan_policy == "omit")
+        per_item = read_per_item(rated, by, clusters, sample_weight, nan_policy)
         profiles, profile = profiles_of(rated, per_item.group, per_item.tables)
         if per_item.weight is None:
             sizes = np.bincount(profile).astype(np.float64)

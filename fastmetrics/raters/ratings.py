@@ -99,6 +99,12 @@ class Ratings(Displayed):
         with working_on(rated.origin):
             return int((rated.is_rating() * (1 if rated.count is None else rated.count)).sum())
 
+    def __array__(self, *arguments: object, **options: object) -> np.ndarray:
+        raise TypeError(
+            "Ratings are no column of labels. Pass them alone to a coefficient of many raters, or "
+            "to fm.pairwise; .to_frame() lists them."
+        )
+
     def __reduce__(self) -> tuple[object, ...]:
         return _wrap, (self._rated.on_host(),)
 

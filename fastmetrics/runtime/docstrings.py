@@ -18,6 +18,16 @@ y_true : array-like of shape (N,), ConfusionMatrix or Ratings
 y_pred : array-like of shape (N,) or (..., N), dict or data frame
     The predictions of one model or of many.
 """,
+    "scored_inputs": """
+y_true : array-like of shape (N,)
+    The true labels.
+y_score : array-like of shape (N,) or (..., N), dict or data frame
+    Numbers that are higher for the positive class, of one model or of many. For a score for each
+    class, pass ``from_scores(probabilities, class_axis=...)``.
+average : {"auto", "macro", "weighted", "micro", "binary", None}
+    How to combine the curves of each class against the rest. "auto" is "binary" for two classes,
+    and otherwise "macro". A single score has just the positive class's curve to average.
+""",
     "row_options": """
 labels : sequence, optional
     The classes, in order. Any other value is then an error.
@@ -63,6 +73,15 @@ average : {"macro", "weighted", "micro", "binary", None}
 pos_label : label, optional
     The positive class. It is 1 for labels within {0, 1} or {-1, 1}, and otherwise required.
 """,
+    "classes": """
+classes : sequence, optional
+    Average over these classes only, while every row still counts. This is scikit-learn's `labels`.
+""",
+    "multilabel": """
+multilabel : bool
+    Take `y_true` as (N, L) zeros and ones, in an array, a data frame or a SciPy sparse matrix, and
+    each model likewise. The L labels then take the place of the classes.
+""",
     "by": """
 by : array-like of shape (N,), or a data frame or dict of such, optional
     Gives one result per group, as a last batch axis. Several columns make groups that are tuples.
@@ -74,8 +93,8 @@ metric : str or callable
 """,
     "metric_options": """
 **metric_options
-    ``average=``, ``pos_label=``, ``weights=`` or ``level=``. Each goes to the metrics that take
-    it, and is an error if none does.
+    ``average=``, ``pos_label=``, ``classes=``, ``weights=`` or ``level=``. Each goes to the
+    metrics that take it, and is an error if none does.
 """,
     "resampling": """
 n_resamples : int

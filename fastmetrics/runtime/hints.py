@@ -33,6 +33,7 @@ class MetricOptions(TypedDict, total=False):
 
     average: Average
     pos_label: Label
+    classes: ArrayLike | None
     weights: KappaWeights
     level: Level
 
@@ -41,6 +42,7 @@ class RowOptions(MetricOptions, total=False):
     """The options of every interval and comparison, for their overloads."""
 
     confidence_level: float
+    multilabel: bool
     labels: ArrayLike | None
     sample_weight: ArrayLike | None
     ignore: Label

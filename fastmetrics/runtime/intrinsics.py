@@ -116,16 +116,20 @@ def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic
-def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: Any) -> Any:
-    """Add ``count`` rows of 64 bytes, each times its weight, to 64 floats at ``out``.
+@intrinsic(prefer_literal=True)
+def add_lanes(
+    _: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: Any, lanes: Any, dtype: Any
+) -> Any:
+    """Add ``count`` rows of so many bytes, each times its weight, to as many floats at ``out``.
 
-    All are addresses: ``offsets`` of uint16 row numbers, and ``weights`` of floats, or None for
-    ones. The sums stay in registers, which Numba's own loops do not manage.
+    The first four are addresses: ``offsets`` of row numbers in ``dtype``, which also holds the sums
+    of ones, and ``weights`` of floats, or None for ones. The sums stay in registers, which Numba's
+    own loops do not manage.
     """
-    weighted = not isinstance(weights, types.NoneType)
-    floats, row = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(8), LANES)
-    sums_type = floats if weighted else ir.VectorType(ir.IntType(16), LANES)
+    weighted, width = not isinstance(weights, types.NoneType), lanes.literal_value
+    floats, row = ir.VectorType(ir.DoubleType(), width), ir.VectorType(ir.IntType(8), width)
+    whole = ir.IntType(dtype.instance_type.bitwidth)
+    sums_type = floats if weighted else ir.VectorType(whole, width)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def load(address: Any, kind: Any, index: Any) -> Any:
@@ -134,22 +138,22 @@ def add_lanes(_: Any, out: Any, draws: Any, offsets: Any, weights: Any, count: A
 
         sums = cgutils.alloca_once_value(builder, sums_type(None))
         with cgutils.for_range(builder, arguments[4]) as loop:
-            unit = builder.zext(load(arguments[2], ir.IntType(16), loop.index), _I64)
+            unit = builder.zext(load(arguments[2], whole, loop.index), _I64)
             drawn = load(arguments[1], row, unit)
             if weighted:
-                weight = splat(builder, load(arguments[3], floats.element, loop.index))
+                weight = splat(builder, load(arguments[3], floats.element, loop.index), width)
                 terms = builder.fmul(builder.uitofp(drawn, floats), weight, flags=["contract"])
                 builder.store(builder.fadd(builder.load(sums), terms, flags=["contract"]), sums)
             else:
                 builder.store(builder.add(builder.load(sums), builder.zext(drawn, sums_type)), sums)
-        total = builder.load(sums) if weighted else builder.uitofp(builder.load(sums), floats)
+        total = builder.load(sums) if weighted else builder.sitofp(builder.load(sums), floats)
         target = builder.inttoptr(arguments[0], floats.as_pointer())
         builder.store(builder.fadd(builder.load(target, align=8), total), target, align=8)
         return context.get_dummy_value()
 
     integer = types.int64
     return types.void(
-        integer, integer, integer, integer if weighted else weights, integer
+        integer, integer, integer, integer if weighted else weights, integer, lanes, dtype
     ), generate
 
 

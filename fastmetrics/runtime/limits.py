@@ -9,6 +9,8 @@ MAX_SCORE_METHOD_CELLS = 1 << 20  # values x classes x classes
 MAX_COMPARED_MODELS = 5000
 MAX_PAIRED_RATERS = 5000
 MAX_RATINGS_OF_AN_ITEM = 1 << 31
+MAX_SORTED_ROWS = 2**31 - 1
+MAX_CURVE_ENTRIES = 1 << 30  # rows x models x classes, in an interval on an area
 MAX_CUT_CLASSES = 1024
 # Weights inside this range can be summed and told from zero without overflow or underflow.
 MIN_WEIGHT = 1e-280

@@ -5,7 +5,7 @@ Numba's own parallel layers abort on concurrent calls or after a fork, so they a
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
@@ -34,6 +34,20 @@ def run_tasks[Task](
                 pass
     else:
         _run_in_pool(work, tasks, threads)
+
+
+def map_tasks[Task, Result](
+    work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> list[Result]:
+    """Return ``work(task)`` for every task, in order."""
+    results: dict[int, Result] = {}
+
+    def step(number: int, worker: int) -> Iterator[None]:
+        results[number] = work(tasks[number])
+        yield
+
+    run_tasks(step, range(len(tasks)), threads)
+    return [results[number] for number in range(len(tasks))]
 
 
 def _run_in_pool[Task](

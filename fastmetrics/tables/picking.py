@@ -1,5 +1,6 @@
 """Pick tables from a batch."""
 
+from dataclasses import dataclass
 from math import prod
 from operator import index as as_index
 from typing import Any, NamedTuple, Protocol
@@ -30,6 +31,13 @@ class Named(Protocol):
     def groups(self) -> np.ndarray | None: ...
 
     by_name: tuple[dict[Label, int], ...]  # empty until one has been picked by name
+
+
+@dataclass
+class BatchNames:
+    models: np.ndarray | None
+    groups: np.ndarray | None
+    by_name: tuple[dict[Label, int], ...] = ()
 
 
 def pick(table: Table, key: Any) -> Table:

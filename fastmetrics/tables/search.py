@@ -169,8 +169,8 @@ def undeclared(argument: str, label: Label, declaration: Declaration) -> ValueEr
         )
     return ValueError(
         f"{argument} holds {named}, which is not in labels={listed}. "
-        "List every class in labels=, so that every row counts; to score only some classes, pick "
-        "their values from average=None."
+        "List every class in labels=, so that every row counts; to average over only some "
+        "classes, list those in classes=."
     )
 
 

@@ -1,0 +1,1 @@
+"""Multi-label data: each row has any number of labels."""
