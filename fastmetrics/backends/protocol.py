@@ -1,5 +1,6 @@
 """What a back end is asked to do: only the work that touches every row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -7,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from fastmetrics.counts.curve import Area, Curve
 from fastmetrics.counts.raw import Layout, RawCounts
 from fastmetrics.runtime.arrays import Array
 
@@ -277,6 +279,15 @@ class Backend(Protocol):
         ``draws`` is (strata, 1) or (strata, count). Each pair of resample and block has a random
         stream of its own, so neither chunks nor threads change the result.
         """
+
+    def count_draws(self, blocks: Blocks, draws: Array, seed: int, first: int, count: int) -> Array:
+        """Return how often those resamples draw each unit, as (units, count). None is a pool."""
+
+    def resample_curves(
+        self, blocks: Blocks, curves: Sequence[tuple[Curve, Area]], draws: Array, seed: int,
+        first: int, count: int,
+    ) -> Array:  # fmt: skip
+        """Return their areas' sums in them, as (3, curves, count). The curves' rows are units."""
 
     def add_rows(self, out: Array, index: Array, values: Array, scale: Array) -> None:
         """Add ``scale[i] * values[i]`` to ``out[index[i]]``, skipping negative indices."""

@@ -4,7 +4,7 @@ from math import isqrt
 
 import numpy as np
 
-from fastmetrics.backends.cpu import draw_kernels, leads, segments
+from fastmetrics.backends.cpu import curve_kernels, draw_kernels, leads, segments
 from fastmetrics.backends.cpu.adder import CpuAdder
 from fastmetrics.backends.cpu.bit_masks import are_bytes, most_classes, suits_masks
 from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
@@ -19,6 +19,8 @@ _CHEAP_BINS = 1 << 11  # so few are cleared and searched in about a microsecond
 
 class CpuBackend:
     resample = staticmethod(draw_kernels.resample)
+    count_draws = staticmethod(draw_kernels.count_draws)
+    resample_curves = staticmethod(curve_kernels.resample_curves)
     add_rows = staticmethod(draw_kernels.add_rows)
     list_segments = staticmethod(segments.list_segments)
     largest_leads = staticmethod(leads.largest_leads)

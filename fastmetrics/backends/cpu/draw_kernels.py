@@ -2,14 +2,18 @@
 
 import numpy as np
 from numba import float64, int64, uint8, uint16, uint64
+from numba.extending import register_jitable
 
 from fastmetrics.backends.cpu.random_streams import STEP, binomial, mix, quick_binomial, stream
 from fastmetrics.backends.protocol import BLOCK_BITS, Blocks, Segments
+from fastmetrics.runtime.arrays import address
 from fastmetrics.runtime.intrinsics import LANES, add_lanes, array_at, prefetch, stack_words
 from fastmetrics.runtime.jit import kernel, reads, writes
 
 _BLOCK_WORDS = (LANES << BLOCK_BITS) // 8
 _PICKS = 64 // BLOCK_BITS  # units picked by one random word
+_CACHE_LINE = 64
+_NO_COUNTS = np.empty((0, 0), np.uint8)
 
 
 def resample(
@@ -17,20 +21,33 @@ def resample(
 ) -> np.ndarray:
     # The kernel adds 64 lanes even to a narrower row; the extra ones are zero.
     out = np.zeros(segments.features * count + LANES)
-    _resample(*blocks[:3], *segments[:4], draws, seed, first, count, out)
+    _resample(*blocks[:3], *segments[:4], draws, seed, first, count, out, _NO_COUNTS)
     return out[:-LANES].reshape(segments.features, count)
+
+
+def count_draws(blocks: Blocks, draws: np.ndarray, seed: int, first: int, count: int) -> np.ndarray:
+    no_segments = (
+        np.zeros(len(blocks.bits) + 1, np.int64), np.empty((0, 4), np.int64),
+        np.empty(0, np.uint16), np.empty(0),
+    )  # fmt: skip
+    # Units are read in a random order, so none should straddle two cache lines.
+    room = np.empty(blocks.units * count + _CACHE_LINE, np.uint8)
+    counts = room[-address(room) % _CACHE_LINE :][: blocks.units * count].reshape(-1, count)
+    _resample(*blocks[:3], *no_segments, draws, seed, first, count, np.empty(0), counts)
+    return counts
 
 
 @kernel(
     *(reads(int64), reads(float64), reads(int64)),
     *(reads(int64), reads(int64, 2), reads(uint16), reads(float64)),
-    *(reads(int64, 2), int64, int64, int64, writes(float64)),
+    *(reads(int64, 2), int64, int64, int64, writes(float64), writes(uint8, 2)),
 )
 def _resample(
     strata: np.ndarray, share: np.ndarray, bits: np.ndarray, first_segment: np.ndarray,
     fields: np.ndarray, offsets: np.ndarray, weights: np.ndarray, draws: np.ndarray, seed: int,
-    first: int, count: int, out: np.ndarray,
+    first: int, count: int, out: np.ndarray, counts: np.ndarray,
 ) -> None:  # fmt: skip
+    """Unless ``counts`` is empty, also write there how often each unit was drawn."""
     # A unit is drawn about once, so a byte holds it, and 16 bits hold a whole block.
     drawn_at = stack_words(_BLOCK_WORDS)
     remaining, totals = (
@@ -39,7 +56,7 @@ def _resample(
     )
     offsets_at, weights_at = int64(offsets.ctypes.data), int64(weights.ctypes.data)
     for base in range(0, count, LANES):
-        width = min(LANES, count - base)
+        width, next_unit = min(LANES, count - base), 0
         for stratum in range(strata.size - 1):
             for lane in range(width):
                 remaining[lane] = draws[stratum, base + lane if draws.shape[1] > 1 else 0]
@@ -54,7 +71,7 @@ def _resample(
                         totals[lane] = binomial(state, left, chance) if chance < 1 else left
                     remaining[lane] -= totals[lane]
                 begin, end = first_segment[block], first_segment[block + 1]
-                if bits[block] == 0 or begin == end:
+                if (bits[block] == 0 or begin == end) and not counts.size:
                     for segment in range(begin, end):
                         weight = weights[fields[segment, 2]] if weights.size else 1.0
                         target = out[fields[segment, 1] * count + base :]
@@ -77,6 +94,9 @@ def _resample(
                         state += STEP
                         pick(mix(state), _PICKS)
                     pick(mix(state + STEP), totals[lane] % _PICKS)
+                if counts.size:
+                    _copy_lanes(drawn, counts[next_unit:], base, width)
+                    next_unit += 1 << bits[block]
                 for segment in range(begin, end):
                     prefetch(offsets_at + 2 * fields[min(segment + 4, end - 1), 2])
                     entry, entries = fields[segment, 2], fields[segment, 3] - fields[segment, 2]
@@ -88,9 +108,27 @@ def _resample(
                             offsets_at + 2 * entry,
                             weights_at + 8 * entry,
                             entries,
+                            LANES,
+                            uint16,
                         )
                     else:
-                        add_lanes(target_at, drawn_at, offsets_at + 2 * entry, None, entries)
+                        add_lanes(
+                            target_at,
+                            drawn_at,
+                            offsets_at + 2 * entry,
+                            None,
+                            entries,
+                            LANES,
+                            uint16,
+                        )
+
+
+@register_jitable
+def _copy_lanes(drawn: np.ndarray, counts: np.ndarray, base: int, width: int) -> None:
+    for unit in range(drawn.size // LANES):
+        source, target = drawn[unit * LANES :], counts[unit, base:]
+        for lane in range(uint64(width)):
+            target[lane] = source[lane]
 
 
 @kernel(writes(float64, 2), reads(int64), reads(float64, 2), reads(float64))

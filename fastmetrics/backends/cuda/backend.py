@@ -1,5 +1,6 @@
 """The CuPy back end, bound to one GPU. That must be the current device whenever it is used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import isqrt
 
@@ -21,6 +22,7 @@ from fastmetrics.backends.protocol import (
     Segments,
     Totals,
 )
+from fastmetrics.counts.curve import Area, Curve, Side, area_sums
 from fastmetrics.runtime.arrays import Array, cupy, on_gpu, widen_bfloat
 
 # Bins that no row falls in cost only their zeroing, so the first windows are generous.
@@ -85,6 +87,28 @@ class CudaBackend:
         self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
     ) -> Array:
         return resampling.resample(self.device, blocks, segments, draws, seed, first, count)
+
+    def count_draws(self, blocks: Blocks, draws: Array, seed: int, first: int, count: int) -> Array:
+        return self.resample(blocks, resampling.each_unit_apart(blocks), draws, seed, first, count)
+
+    def resample_curves(
+        self, blocks: Blocks, curves: Sequence[tuple[Curve, Area]], draws: Array, seed: int,
+        first: int, count: int,
+    ) -> Array:  # fmt: skip
+        drawn = self.count_draws(blocks, draws, seed, first, count)
+
+        def weights(side: Side) -> Array:
+            return (
+                drawn[side.rows]
+                if side.weights is None
+                else drawn[side.rows] * side.weights[:, None]
+            )
+
+        sums = [
+            area_sums(own, area, weights(own.positives), weights(own.negatives))
+            for own, area in curves
+        ]
+        return np.stack(sums, axis=1)
 
     def add_rows(self, out: Array, index: Array, values: Array, scale: Array) -> None:
         rows, count = index.size, values.shape[1]

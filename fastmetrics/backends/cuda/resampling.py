@@ -60,6 +60,15 @@ def list_segments(device: int, listing: Listing) -> Piece:
     return Piece(to_host(features), fields, offsets, own_weights)
 
 
+def each_unit_apart(blocks: Blocks) -> Segments:
+    """Make every unit a feature of its own."""
+    unit = cupy().arange(blocks.units)
+    block = np.searchsorted(blocks.start, unit, side="right") - 1
+    offsets = (unit - blocks.start[block]).astype(np.uint16)
+    fields = np.stack([block, unit, unit, unit + 1], axis=1)
+    return Segments(blocks.start, fields, offsets, cupy().empty(0), blocks.units)
+
+
 def resample(
     device: int, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
 ) -> Array:
