@@ -1,13 +1,13 @@
 """The classes that a macro average leaves out, because the sample's truth lacks them."""
 
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.display.names import distinct_texts
+from fastmetrics.labels.classes import Classes
+from fastmetrics.labels.values import positions
 from fastmetrics.metrics.definition import Metric
-from fastmetrics.tables.table import Table
 
 _MOST_NAMED = 8
 
@@ -24,13 +24,15 @@ def none_absent(tables: int) -> Absent:
     return Absent(np.empty(0, np.int64), np.zeros((0, tables), bool))
 
 
-def absent_from(table: Table, metric: Metric) -> Absent:
-    classes, counts = table.classes, table.counts
+def absent_from(support: np.ndarray, classes: Classes, metric: Metric) -> Absent:
+    """Take each class's support, as (K, tables)."""
     if not metric.macro:
-        return none_absent(prod(counts.batch))
-    flags = counts.margins()[:2].sum(0).reshape(counts.size, prod(counts.batch)) == 0
-    lacking = flags.any(1) & (np.arange(counts.size) != classes.find(classes.ignored))
-    return Absent(classes.labels[lacking], flags[lacking])
+        return none_absent(support.shape[1])
+    labels = metric.labels_scored(classes.labels)
+    places = positions(labels, classes.labels)
+    flags = np.append(support == 0, np.ones((1, support.shape[1]), bool), axis=0)[places]
+    lacking = flags.any(1) & (labels != classes.ignored)
+    return Absent(labels[lacking], flags[lacking])
 
 
 def absent_notes(labels: np.ndarray) -> list[str]:

@@ -11,7 +11,7 @@ from fastmetrics.inference.settings import check_level
 from fastmetrics.inference.several import Intervals, as_asked
 from fastmetrics.inference.statistic import Statistic
 from fastmetrics.inference.student import normal_quantile
-from fastmetrics.inference.studies import Arguments, studying
+from fastmetrics.inference.studies import Arguments, Design, studying
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
 from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.docstrings import documented
@@ -53,6 +53,7 @@ def asymptotic_interval(
     confidence_level: float = 0.95,
     method: AsymptoticMethod = "delta",
     by: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -77,6 +78,7 @@ def asymptotic_interval(
         Lang's (2008) score interval holds the values that Pearson's test does not reject. It is
         Wilson's for a proportion, and Koopman's for a likelihood ratio. It takes no weights.
     {by}
+    {multilabel}
     {row_options}
     {metric_options}
 
@@ -95,7 +97,7 @@ def asymptotic_interval(
     if method not in ("delta", "score"):
         raise ValueError(f'method must be "delta" or "score", not {method!r}.')
     arguments = Arguments(y_true, y_pred, labels, sample_weight, ignore, nan_policy, axis, by)
-    with studying(arguments, metrics) as study:
+    with studying(arguments, metrics, Design(multilabel)) as study:
         return as_asked(
             metric, [_interval(own, level, method) for own in study.statistics], Intervals
         )

@@ -1,6 +1,5 @@
 """Confidence intervals by resampling."""
 
-from functools import partial
 from math import prod
 from typing import Unpack, overload
 
@@ -9,8 +8,7 @@ from fastmetrics.inference.interval import Interval, make_interval
 from fastmetrics.inference.methods import Summariser
 from fastmetrics.inference.settings import Method, Settings, check_scores_fit
 from fastmetrics.inference.several import Intervals, as_asked
-from fastmetrics.inference.studies import Arguments, studying
-from fastmetrics.inputs.rows import Rows
+from fastmetrics.inference.studies import Arguments, Design, studying
 from fastmetrics.metrics.register import MetricLike, SeveralMetrics, resolve_metrics
 from fastmetrics.raters.ratings import Ratings
 from fastmetrics.runtime.docstrings import documented
@@ -63,6 +61,7 @@ def bootstrap(
     rng: Seed | None = None,
     progress: bool = True,
     by: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -84,6 +83,7 @@ def bootstrap(
         A list or a dict of metrics gives a dict of intervals, from the same resamples.
     {resampling}
     {by}
+    {multilabel}
     {row_options}
     {metric_options}
 
@@ -102,9 +102,10 @@ def bootstrap(
     settings = Settings.checked(n_resamples, confidence_level, method, stratify, rng, progress)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
     arguments = Arguments(y_true, y_pred, *options)
-    with studying(
-        arguments, metrics, stratify, partial(_within_limit, settings.resamples)
-    ) as study:
+    design = Design(
+        multilabel, stratify, lambda batch: check_scores_fit(settings.resamples, prod(batch))
+    )
+    with studying(arguments, metrics, design) as study:
         check_scores_fit(settings.resamples, sum(own.estimate.size for own in study.statistics))
         summarisers = [Summariser(statistic, settings) for statistic in study.statistics]
         intervals = []
@@ -114,9 +115,3 @@ def bootstrap(
             about = settings.method, settings.level
             intervals.append(make_interval(statistic, summariser.summarise(scores), scores, *about))
     return as_asked(metric, intervals, Intervals)
-
-
-def _within_limit(resamples: int, rows: Rows) -> Rows:
-    """Refuse too many models before they are counted."""
-    check_scores_fit(resamples, prod(rows.batch))
-    return rows

@@ -10,12 +10,10 @@ from fastmetrics.inference.boards import leaderboards
 from fastmetrics.inference.contest import several_values
 from fastmetrics.inference.leaderboard import Caption, Leaderboard
 from fastmetrics.inference.runs import read_methods
-from fastmetrics.inference.sample import complete_rows
 from fastmetrics.inference.settings import ComparisonMethod, Settings
 from fastmetrics.inference.several import Leaderboards, as_asked
 from fastmetrics.inference.statistic import Batch
-from fastmetrics.inference.studies import Arguments, studying
-from fastmetrics.inputs.rows import Rows
+from fastmetrics.inference.studies import Arguments, Design, studying
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.rater_calls import are_ratings
 from fastmetrics.metrics.register import (
@@ -26,6 +24,7 @@ from fastmetrics.metrics.register import (
     resolve_metrics,
 )
 from fastmetrics.raters.ratings import Ratings
+from fastmetrics.runtime.arrays import Shape
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import (
     ArrayLike,
@@ -75,6 +74,7 @@ def compare(
     rng: Seed | None = None,
     progress: bool = True,
     by: ArrayLike | None = None,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -103,6 +103,7 @@ def compare(
     {resampling}
     by : array-like of shape (N,), or a data frame or dict of such, optional
         Gives a board for each group.
+    {multilabel}
     {row_options}
     {metric_options}
 
@@ -132,9 +133,8 @@ def compare(
             "compare ranks models against one truth, which ratings do not have. Use fm.pairwise "
             "for the raters, or fm.compare_groups for groups of items."
         )
-    with studying(
-        Arguments(y_true, y_pred, *options), metrics, stratify, _comparable_rows
-    ) as study:
+    design = Design(multilabel, stratify, _check_comparable, complete=True)
+    with studying(Arguments(y_true, y_pred, *options), metrics, design) as study:
         batch, used = study.batch, study.rows_used()
         groups = [None] if batch.groups is None else _groups_of(batch).tolist()
         boards = np.arange(used.size).reshape(-1, len(groups)).T
@@ -186,6 +186,7 @@ def compare_groups(
     stratify: bool = False,
     rng: Seed | None = None,
     progress: bool = True,
+    multilabel: bool = False,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     ignore: Label = None,
@@ -209,6 +210,7 @@ def compare_groups(
     baseline : group, optional
         The group that the others are measured from. By default, the top one.
     {resampling}
+    {multilabel}
     {row_options}
     {metric_options}
 
@@ -231,7 +233,8 @@ def compare_groups(
     settings = Settings.checked(*about, ComparisonMethod)
     options = labels, sample_weight, ignore, nan_policy, axis, by, clusters
     _check_not_counted(y_true)
-    with studying(Arguments(y_true, y_pred, *options), metrics, stratify, _of_one_model) as study:
+    design = Design(multilabel, stratify, _check_one_model)
+    with studying(Arguments(y_true, y_pred, *options), metrics, design) as study:
         names, used = _groups_of(study.batch), int(study.rows_used().sum())
         _check_count(names.size, "by holds {:,} groups")
         caption = Caption("group", None, used, study.given_rows - used)
@@ -255,24 +258,18 @@ def _check_not_counted(y_true: object) -> None:
         )
 
 
-def _comparable_rows(rows: Rows) -> Rows:
-    if len(rows.batch) > 1:
-        raise ValueError(
-            f"y_pred gives a batch of shape {rows.batch}; reshape it to one row per model."
-        )
-    _check_count(prod(rows.batch), "y_pred holds {:,} models")
-    if (by := rows.column("by")) and not rows.is_shared(by):
-        raise ValueError("To compare models within groups, all must share by.")
-    return complete_rows(rows)
+def _check_comparable(batch: Shape) -> None:
+    if len(batch) > 1:
+        raise ValueError(f"y_pred gives a batch of shape {batch}; reshape it to one row per model.")
+    _check_count(prod(batch), "y_pred holds {:,} models")
 
 
-def _of_one_model(rows: Rows) -> Rows:
-    if prod(rows.batch) != 1:
+def _check_one_model(batch: Shape) -> None:
+    if prod(batch) != 1:
         raise ValueError(
             "compare_groups takes one model's predictions. To rank models within each group, call "
             "fm.compare with by=."
         )
-    return rows
 
 
 def _groups_of(batch: Batch) -> np.ndarray:

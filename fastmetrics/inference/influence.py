@@ -11,6 +11,7 @@ from fastmetrics.counts.margins import true_negatives
 from fastmetrics.inference.autodiff import Traced
 from fastmetrics.inference.nearby import score_nearby
 from fastmetrics.inference.sample import QUICK_JACKKNIFE, Sample
+from fastmetrics.labels.values import positions
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.arrays import Array, run_starts
 from fastmetrics.runtime.limits import MAX_NEARBY_WORK
@@ -106,15 +107,16 @@ def _derivative_moments(
     metric: Metric, sample: Sample, estimate: np.ndarray, powers: Sequence[int]
 ) -> list[np.ndarray]:
     """Sum, over the rows, each power of a row's weight times the score's gradient in its cell."""
-    counts = sample.table.counts
+    counts, classes = sample.table.counts, sample.table.classes
     cells = counts.cells()
     powered = [counts if sample.powered is None else sample.powered(power) for power in powers]
     if metric.per_class:
         by_count = (
             np.stack(_formula_gradients(metric, sample.table, cells)[0]) * sample.weight_scale
         )
+        scored = positions(metric.labels_scored(classes.labels), classes.labels)
         return [
-            (by_count**power * _four(table)).sum(0).T
+            (by_count**power * _four(table)).sum(0).T[:, scored]
             for power, table in zip(powers, powered, strict=True)
         ]
     gradients = centred_gradients(metric, sample, estimate, cells)

@@ -189,7 +189,8 @@ def make_interval(
     shape = (*batch.shape, *estimate.shape[1:])
     figures = *(metric.unit * x for x in (estimate, *summary[:3])), summary.undefined
     host = {name: x.reshape(shape) for name, x in zip(_NUMBERS, figures, strict=True)}
-    by_class = batch.labels if estimate.shape[1:] == batch.labels.shape else None
+    labels = metric.labels_scored(batch.labels)
+    by_class = labels if estimate.shape[1:] == labels.shape else None
     names = _Names(batch.shape, batch.models, batch.groups, by_class, statistic.absent)
     distribution = scores.reshape(*shape, scores.shape[-1])
     if metric.unit != 1:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.blocks import moved
 from fastmetrics.backends.cpu.segments import make_piece
 from fastmetrics.backends.protocol import Backend, Blocks, Piece, Segments
 from fastmetrics.counts.layouts import Cells, Counts, split_index
@@ -19,8 +20,8 @@ from fastmetrics.inference.units import (
     arrange_pools,
     arrange_rows,
     join_pieces,
-    moved,
 )
+from fastmetrics.runtime.arrays import Array
 
 ARRAYS_PER_SCORE = 12  # of classes x tables, alive at once while a formula runs
 PANEL_WORDS = 1 << 17  # for each resample
@@ -44,6 +45,7 @@ class Panel:
     segments: Segments
     strata: np.ndarray
     stratum_sizes: np.ndarray
+    source: Array  # each unit's row, pool or cluster
     backend: Backend
     partition: int = 0
 
@@ -81,7 +83,7 @@ def assemble(
             0 if supports is None else len(supports.tables),
         )
         segments = moved(join_pieces(units, [part.piece for part in parts]), backend)
-        about_units = units.strata, units.stratum_sizes
+        about_units = units.strata, units.stratum_sizes, units.source
         panels.append(
             Panel(tables, features.moved(backend), blocks, segments, *about_units, backend)
         )

@@ -34,7 +34,8 @@ def probe(
     """
     lowest = highest = estimate
     margins, per_class = float_margins(sample), estimate.ndim > 1
-    for changes, variant in _probes(margins, mass, per_class, far, always_spreads):
+    chosen = True if metric.chosen is None else metric.chosen.flags(sample.table.classes)
+    for changes, variant in _probes(margins, mass, chosen, per_class, far, always_spreads):
         for _, scores in score_nearby(metric, sample.table, changes, variant):
             lowest = np.fmin(lowest, np.fmin.reduce(scores, axis=1))
             highest = np.fmax(highest, np.fmax.reduce(scores, axis=1))
@@ -44,6 +45,7 @@ def probe(
 def _probes(
     margins: np.ndarray,
     mass: np.ndarray,
+    chosen: np.ndarray | bool,
     per_class: bool,
     far: FarMisses | None,
     always_spreads: bool,
@@ -88,7 +90,7 @@ def _probes(
         partners = _PARTNERS if table.size < 1 << 16 else 1
         yield changes(np.arange(table.size), rank % _PROBED, 1.0, partners)
         return
-    smallness = np.where(in_truth, np.minimum(tp + fn, tp + fp), np.inf)[table, label]
+    smallness = np.where(in_truth & chosen, np.minimum(tp + fn, tp + fp), np.inf)[table, label]
     by_size = np.lexsort((smallness, table))
     yield changes(by_size[rank < _PROBED], rank[rank < _PROBED], 1.0, _PARTNERS)
     if always_spreads or count.max(initial=0) > 2:

@@ -6,19 +6,16 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from fastmetrics.backends.cpu.segments import make_piece
 from fastmetrics.inference.absent import Absent, none_absent
 from fastmetrics.inference.autodiff import Traced
 from fastmetrics.inference.covariance import products_over_units
-from fastmetrics.inference.drawing import Drawing, draw_scores
 from fastmetrics.inference.influence import acceleration_from
-from fastmetrics.inference.population import Outline
+from fastmetrics.inference.members import as_matrix
 from fastmetrics.inference.rater_probes import rater_probes
-from fastmetrics.inference.rater_sample import RaterSample, as_matrix
+from fastmetrics.inference.rater_sample import RaterSample
 from fastmetrics.inference.settings import Settings
-from fastmetrics.inference.statistic import Allowance, Batch, Masses, Study
+from fastmetrics.inference.statistic import Allowance, Batch, Masses, Study, needs_a_table
 from fastmetrics.inference.student import normal_quantile
-from fastmetrics.inference.units import backend_for, join_pieces, moved
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.metrics.terms import Entries, Terms, summed, warn_if_no_agreement
 from fastmetrics.raters.items import Items
@@ -27,7 +24,6 @@ from fastmetrics.runtime.arrays import Array, divided, to_host
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_ARRAYS_PER_TERM = 8  # alive at once while a formula runs
 _WORDS = 1 << 20  # of probed sums at once
 
 
@@ -37,7 +33,8 @@ class RaterStatistic:
         self._probes = rater_probes(sample.profiles, to_host(items.sizes), metric.graded)
         self._terms, self.totals = summed(metric, items, self._probes.profiles)
         self.estimate = self._terms.score(self.totals)
-        self.is_clustered = sample.cluster is not None
+        self._members = sample.members
+        self.is_clustered = sample.members.cluster is not None
         rated, groups = items.rated, items.per_item.groups
         shape = () if groups is None else groups.shape
         self.batch = Batch(shape, None, groups, rated.classes.labels, rated.origin)
@@ -54,63 +51,59 @@ class RaterStatistic:
 
     @property
     def absent(self) -> Absent:
-        return none_absent(self._sample.tables)
+        return none_absent(self._members.groups)
 
     @cached_property
     def _amounts(self) -> "csr_array":
         return self._sample.amounts(self._terms)
 
     def for_drawing(self) -> tuple[Terms, "csr_array"]:
-        """Return the fewest terms that give the score, and what each unit adds to them."""
+        """Return the fewest terms that give the score, and what each member adds to them."""
         terms, amounts = self._terms, self._amounts
         if condensed := terms.condensed(self.totals.sum(1)):
             terms, entries = condensed
             amounts = amounts @ as_matrix([entries], (self._terms.width, terms.width))
-        return terms, self._sample.of_units(amounts)
+        return terms, amounts
 
     @cached_property
     def _pulls(self) -> np.ndarray:
         """How far one item of each member moves its group's score."""
-        sample, sums, listed = self._sample, Traced(self.totals), self._amounts.tocoo()
+        members, sums, listed = self._members, Traced(self.totals), self._amounts.tocoo()
         with np.errstate(all="ignore"):
             cast(Traced, self._terms.score(cast(Array, sums))).differentiate()
-        gradient = np.nan_to_num(sums.gradient)[listed.col, sample.group[listed.row]]
-        return sample.weight * np.bincount(listed.row, gradient * listed.data, sample.sizes.size)
+        gradient = np.nan_to_num(sums.gradient)[listed.col, members.group[listed.row]]
+        return members.weight * np.bincount(listed.row, gradient * listed.data, members.sizes.size)
 
     def acceleration(self) -> np.ndarray:
         by_unit = self._pulls_by_unit(self._pulls)
-        sizes = 1 if self.is_clustered else self._sample.sizes
+        sizes = 1 if self.is_clustered else self._members.sizes
         return acceleration_from(*((by_unit**power * sizes).sum(1) for power in (2, 3)))
 
     def _pulls_by_unit(self, pulls: np.ndarray) -> "csr_array":
-        sample = self._sample
-        unit = np.arange(pulls.size) if sample.cluster is None else sample.cluster
-        return as_matrix([Entries(sample.group, unit, pulls)], (sample.tables, int(unit.max()) + 1))
+        members = self._members
+        return members.by_unit(members.group, slice(None), pulls, members.groups)
 
     def variance(self) -> np.ndarray:
         """Gwet's (2014). Unlike the delta method, he fixes the number of items rated twice."""
-        sample, pulls = self._sample, self._pulls
+        sample, members, pulls = self._sample, self._members, self._pulls
         is_paired = sample.ratings > 1
         counts = is_paired if self._terms.coefficient.sizes == "pairable" else sample.ratings > 0
         in_pairs, in_all = (
-            divided(own, sample.by_group(own)[sample.group])
-            for own in (sample.weight * is_paired, sample.weight * counts)
+            divided(own, members.by_group(own)[members.group])
+            for own in (members.weight * is_paired, members.weight * counts)
         )
-        pulls = pulls + self.estimate[sample.group] * (in_pairs - in_all)
-        n = sample.by_group(counts)
-        squares = sample.by_group(pulls**2) - divided(sample.by_group(pulls) ** 2, n)
+        pulls = pulls + self.estimate[members.group] * (in_pairs - in_all)
+        n = members.by_group(counts)
+        squares = members.by_group(pulls**2) - divided(members.by_group(pulls) ** 2, n)
         return divided(n * squares.clip(0), n - 1, np.nan)
 
     def covariances(self, boards: np.ndarray) -> np.ndarray:
         return products_over_units(
-            self._pulls_by_unit(self._pulls * self._sample.sizes**0.5), boards
+            self._pulls_by_unit(self._pulls * self._members.sizes**0.5), boards
         )
 
     def score_ends(self, z: float) -> tuple[np.ndarray, np.ndarray]:
-        raise ValueError(
-            'method="score" needs a confusion matrix, which the ratings of many raters do not '
-            "make. For few items, use fm.bootstrap."
-        )
+        raise needs_a_table("the ratings of many raters")
 
     def allowance(self, level: float, trusts_near_misses: bool) -> Allowance:
         """Add z^2 items of each kind. On a scale, most that disagree copy the worst real one."""
@@ -118,7 +111,7 @@ class RaterStatistic:
         mass = squared_z * self.masses.row[probes.focus].T  # (groups, variants)
         copied = np.zeros(mass.shape)
         if self.metric.graded and trusts_near_misses:
-            errors = sample.by_group(sample.commonest[1] > 0)
+            errors = self._members.by_group(sample.commonest[1] > 0)
             copied = mass * probes.disagrees * (errors / (squared_z + errors))[:, None]
         worst = self._worst_items() if copied.any() else 0.0
         lowest = highest = self.estimate
@@ -132,10 +125,10 @@ class RaterStatistic:
 
     def _worst_items(self) -> np.ndarray:
         """Return, as (terms, groups, 1), the disagreeing item that lowers each score most."""
-        sample = self._sample
-        pulls = np.where(sample.commonest[1] > 0, self._pulls / sample.weight, np.inf)
-        order = np.lexsort((pulls, sample.group))
-        firsts = np.searchsorted(sample.group[order], np.arange(sample.tables))
+        sample, members = self._sample, self._members
+        pulls = np.where(sample.commonest[1] > 0, self._pulls / members.weight, np.inf)
+        order = np.lexsort((pulls, members.group))
+        firsts = np.searchsorted(members.group[order], np.arange(self._members.groups))
         return self._amounts[order[firsts.clip(max=order.size - 1)]].toarray().T[..., None]
 
     def _added(self, step: int) -> Iterator[tuple[slice, np.ndarray]]:
@@ -151,7 +144,7 @@ class RaterStatistic:
         votes_by_variant = as_matrix([votes], (focus.size, profiles.classes))
         for first in range(0, focus.size, step):
             variants = slice(first, first + step)
-            added = by_variant[variants].toarray().T[:, None].repeat(self._sample.tables, axis=1)
+            added = by_variant[variants].toarray().T[:, None].repeat(self._members.groups, axis=1)
             if terms.coefficient.sizes == "by_rater":  # each gives their usual share of them
                 activity = terms.sizes_in(self.totals).sum(0)
                 by_class = votes_by_variant[variants].toarray().T[:, None, None]
@@ -167,13 +160,9 @@ def rater_study(items: Items, metrics: Sequence[Metric], stratify: bool) -> Stud
     by_rater = any(own.coefficient and own.coefficient.sizes == "by_rater" for own in metrics)
     sample = RaterSample.of(items, by_rater)
     statistics = [RaterStatistic(metric, sample) for metric in metrics]
-    if items.per_item.looks_counted:
-        raise ValueError(
-            "sample_weight looks like counts, but an interval would draw each item once. If they "
-            "are counts, repeat the items; if they weigh single items, divide them by their sum."
-        )
+    items.per_item.check_not_counts()
     any(warn_if_no_agreement(own.estimate, own.totals) for own in statistics)
-    used = sample.by_group(np.ones(1)).astype(np.int64)
+    used = sample.members.by_group(1).astype(np.int64)
     return Study(
         [*statistics], partial(_draw, sample, statistics), lambda: used, items.rated.items.size
     )
@@ -185,27 +174,13 @@ def _draw(
     from scipy import sparse
 
     all_terms, amounts = zip(*(own.for_drawing() for own in statistics), strict=True)
-    units, listed = sample.units, sparse.hstack(amounts, format="coo")
-    listed.eliminate_zeros()
-    piece = make_piece(
-        units.blocks, listed.col.astype(np.int64), units.slot[listed.row], listed.data
-    )
-    segments = join_pieces(units, [piece])._replace(features=listed.shape[1])
-    segments.fields[:, 1] = piece.features[segments.fields[:, 1]]
-    backend = backend_for(units.source.size, sample.items.rated.origin)
-    lists = moved(units.blocks, backend), moved(segments, backend)
-    draws = backend.asarray(units.stratum_sizes[:, None])
-    edges = np.cumsum([0, *(own.shape[1] for own in amounts)]).tolist()
+    ends = np.cumsum([terms.width for terms in all_terms]).tolist()
 
-    def score(panel: int, first: int, count: int) -> Iterator[list[Array]]:
-        sums = backend.resample(*lists, draws, settings.seed, first, count)
-        yield [
-            terms.score(
-                sums[start:stop].reshape(sample.tables, terms.width, count).transpose(1, 0, 2)
-            )
-            for terms, start, stop in zip(all_terms, edges, edges[1:], strict=False)
+    def score(sums: Array) -> list[Array]:
+        return [
+            terms.score(sums[end - terms.width : end])
+            for terms, end in zip(all_terms, ends, strict=True)
         ]
 
-    outline = Outline(range(sample.tables), edges[-1], units.source.size, len(units.blocks.bits))
-    drawing = Drawing(backend, [outline], [8 * _ARRAYS_PER_TERM * edges[-1]], score)
-    return draw_scores(drawing, [own.estimate for own in statistics], settings)
+    estimates, origin = [own.estimate for own in statistics], sample.items.rated.origin
+    return sample.members.draw(sparse.hstack(amounts), score, estimates, origin, settings)

@@ -66,11 +66,12 @@ class _Survey(NamedTuple):
     left_out: int
 
 
-def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
+def sample_of(given: Table | Source[Rows], stratify: bool, pools: bool = True) -> Sample:
+    """Unless it ``pools`` rows that are alike, each unit is one row or one cluster."""
     if isinstance(given, Table):
         return _table_sample(given.on_host(), stratify)
     in_memory = isinstance(given, Rows)
-    counted = mapped(given, _count)
+    counted = mapped(given, count_for_reuse)
     table, arguments, models, alike, left_out = reduced(counted, _survey, _add_surveys)
     table = table if in_memory else replace(table, origin=None)
     weighted, clustered = "sample_weight" in arguments, "clusters" in arguments
@@ -80,11 +81,11 @@ def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
         raise no_rows()
     if clustered:
         sample = _clustered_sample(table, "by" in arguments, stratify)
-    elif models == 1 and not weighted:
+    elif models == 1 and pools and not weighted:
         sample = _table_sample(table, stratify)
     else:
         errors_only = alike and models > 1 and not weighted
-        whole = Whole(table.classes.labels, table.groups, stratify, errors_only, in_memory)
+        whole = Whole(table.classes.labels, table.groups, stratify, errors_only, in_memory, pools)
         sample = Sample(
             table,
             stratify,
@@ -92,18 +93,13 @@ def sample_of(given: Table | Source[Rows], stratify: bool = False) -> Sample:
             counted=counted if models > 1 else None,
         )
     sample = replace(sample, given_rows=table.rows + left_out)
-    check_labels_overlap(sample.table)
+    if not (isinstance(given, Rows) and given.plan.declaration):
+        check_labels_overlap(sample.table)
     if not weighted:
         return sample
     if not clustered and could_be_counts(table):
         check_not_counts(reduced(given, count_combinations, add_combinations))
     return _with_weights(sample, given)
-
-
-def _count(rows: Rows) -> Counted:
-    if not prod(rows.batch):
-        raise ValueError("y_pred holds no models; give it at least one.")
-    return count_for_reuse(rows)
 
 
 def _survey(counted: Counted) -> _Survey:
@@ -213,6 +209,8 @@ def _as_clusters(rows: Rows, stratify: bool) -> Clusters | None:
 
 def complete_rows(rows: Rows) -> Rows:
     """Drop, for every model, the rows that any model lacks."""
+    if (by := rows.column("by")) and not rows.is_shared(by):
+        raise ValueError("To compare models within groups, all must share by.")
     lacking = rows.lacking_predictions()
     if lacking is None:
         return rows

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics.runtime.hints import Seed
 from fastmetrics.runtime.limits import MAX_RESAMPLED_SCORES
+from fastmetrics.runtime.seeds import read_seed
 
 Method = Literal["smoothed", "percentile", "basic", "bca"]
 ComparisonMethod = Literal[Method, "asymptotic"]
@@ -50,13 +51,7 @@ class Settings:
         level = check_level(level)
         if method.lower() == "asymptotic" and rng is None:
             rng = 0  # its draws only stand in for a table of critical values
-        try:
-            seed = int(np.random.default_rng(rng).integers(2**63))
-        except (TypeError, ValueError):
-            raise TypeError(
-                f"rng must be a seed or a numpy.random.Generator, not {rng!r}."
-            ) from None
-        return Settings(int(n_resamples), level, method.lower(), seed, progress)
+        return Settings(int(n_resamples), level, method.lower(), read_seed(rng), progress)
 
 
 def check_scores_fit(resamples: int, values: int) -> None:

@@ -42,6 +42,7 @@ class Whole(NamedTuple):
     stratify: bool
     errors_only: bool  # all models share their supports, so their hits need not be drawn
     in_memory: bool  # if not, each panel would cost a pass, and all tables go in one
+    pools: bool  # rows that are alike may be drawn as one unit
 
 
 def row_panels(whole: Whole, needs_cells: bool, counted: Counted) -> list[Panel]:
@@ -89,7 +90,7 @@ class _SharedRows:
         )
         self._rows, self._runs = rows, rows.runs()
         self._counter = rows.plan.backend.prepare(job)
-        self._patterns = find_patterns(rows, job, self._runs)
+        self._patterns = find_patterns(rows, job, self._runs) if whole.pools else None
         self._weights = weights_by_model(rows) if job.weighted and not self._patterns else None
 
         entries = _ENTRIES_AT_ONCE

@@ -97,3 +97,10 @@ class Study:
     @property
     def batch(self) -> Batch:
         return self.statistics[0].batch
+
+
+def needs_a_table(instead: str) -> ValueError:
+    return ValueError(
+        f'method="score" needs one confusion matrix, which {instead} do not make. For few rows, '
+        "use fm.bootstrap."
+    )

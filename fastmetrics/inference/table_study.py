@@ -12,7 +12,7 @@ from fastmetrics.backends.cpu import WORKING_BYTES
 from fastmetrics.inference import covariance, influence, score_method, smoothing
 from fastmetrics.inference.absent import Absent, absent_from
 from fastmetrics.inference.drawing import Drawing, draw_scores
-from fastmetrics.inference.masses import masses_of
+from fastmetrics.inference.masses import float_margins, masses_of
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE
 from fastmetrics.inference.population import Population
 from fastmetrics.inference.ranges import metric_range, recognised, scores_by_table
@@ -54,7 +54,9 @@ class TableStatistic:
 
     @cached_property
     def absent(self) -> Absent:
-        return absent_from(self.sample.table, self.metric)
+        return absent_from(
+            float_margins(self.sample)[:2].sum(0), self.sample.table.classes, self.metric
+        )
 
     def allowance(self, level: float, trusts_near_misses: bool) -> Allowance:
         about = self.metric, self.sample, self.estimate, self.masses

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends import CPU, backend_on
+from fastmetrics.backends import CPU, backend_of, backend_on
+from fastmetrics.backends.blocks import make_blocks, moved
 from fastmetrics.backends.protocol import BLOCK_BITS, Backend, Blocks, Piece, Segments
 from fastmetrics.counts.sorting import sort_keys
 from fastmetrics.inputs.origin import Origin
@@ -24,6 +25,14 @@ class Units(NamedTuple):
     stratum_sizes: np.ndarray  # the rows or clusters in each
     source: Array  # for each arranged unit, its position among those given
     slot: Array  # its block, shifted left, and its place in the block
+
+
+class Arranged(NamedTuple):
+    """The units of one study, for another that is to draw the same resamples."""
+
+    blocks: Blocks
+    stratum_sizes: np.ndarray
+    source: Array  # each unit's row, or its cluster
 
 
 def arrange_rows(stratum: Array, likeness: Array, kept: Array | None = None) -> Units:
@@ -56,27 +65,13 @@ def _in_blocks(
     rows = np.diff(to_host(starts), append=stratum.size) - np.bincount(
         pool_strata, minlength=strata.size
     )
-    # Widths that are powers of two let random bits pick a unit exactly evenly.
-    widths = np.arange(BLOCK_BITS, -1, -1)
-    repeats = rows[:, None] >> widths
-    repeats[:, 1:] &= 1
-    owner, which = np.divmod(np.repeat(np.arange(repeats.size), repeats.ravel()), widths.size)
-    owner = np.concatenate([pool_strata, owner])
-    order = np.argsort(owner, kind="stable")
-    bits = np.concatenate([np.zeros_like(pool_sizes), widths[which]])[order]
-    mass = np.concatenate([pool_sizes, 1 << widths[which]])[order]
-    first = np.searchsorted(owner[order], np.arange(strata.size + 1))
-    before = np.concatenate([[0], mass.cumsum()])
-    share = mass / (before[first[1:]][owner[order]] - before[:-1])
-    start = np.concatenate([[0], (1 << bits).cumsum()])
-
-    xp = namespace(source)
-    blocks = Blocks._make([*map(xp.asarray, (first, share, bits, start)), source.size])
+    blocks, draws = make_blocks(rows, pool_strata, pool_sizes)
+    xp, blocks = namespace(source), moved(blocks, backend_of(source))
     block = xp.zeros(source.size, np.int64)
     block[blocks.start[1:-1]] = 1
     block = block.cumsum()
     slot = (block << BLOCK_BITS) + xp.arange(source.size) - blocks.start[block]
-    return Units(blocks, strata, np.diff(before[first]), source, slot)
+    return Units(blocks, strata, draws, source, slot)
 
 
 def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
@@ -97,11 +92,6 @@ def join_pieces(units: Units, pieces: Sequence[Piece]) -> Segments:
         field[:] = field[order]
     offsets, weights = (np.concatenate([piece[i] for piece in pieces]) for i in (2, 3))
     return Segments(first, fields, offsets, weights, features)
-
-
-def moved[Lists: (Blocks, Segments)](lists: Lists, backend: Backend) -> Lists:
-    """Move every array, but not the count that ends them, to a back end."""
-    return type(lists)._make([*map(backend.asarray, lists[:-1]), lists[-1]])
 
 
 def backend_for(units: int, origin: Origin | None) -> Backend:
