@@ -75,6 +75,11 @@ def from_scores(
             held, rule if labels is None else rule._replace(labels=_names(labels, classes))
         )
     if isinstance(threshold, Thresholds):
+        if threshold.cuts.ndim > 1:
+            raise TypeError(
+                "threshold is a batch of Thresholds. Pick one, as in threshold[0], or pass "
+                "threshold.predict(scores) as the predictions."
+            )
         cuts = tuple(threshold.cuts.tolist())
         labels = threshold.labels if labels is None else labels
     else:

@@ -54,8 +54,8 @@ def _interval(left: Any, right: Any, closed: str) -> Any:
 class LabelWriter:
     """Encodes the labels of one stored form, and notes the oldest version that can hold them."""
 
-    def __init__(self) -> None:
-        self._version = 1
+    def __init__(self, least_version: int = 1) -> None:
+        self._version = least_version
 
     def header(self, kind: str) -> dict[str, Any]:
         return {"format": f"fastmetrics.{kind}", "version": self._version}

@@ -1,80 +1,81 @@
-"""Sort the rows by score, where they live."""
+"""Sort one table's rows by score, where they live."""
 
-from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.backends import as_doubles
-from fastmetrics.confusion import no_rows
 from fastmetrics.counts.sorting import sort_floats
-from fastmetrics.inputs.containers import LazyInput
-from fastmetrics.inputs.origin import Origin
-from fastmetrics.inputs.rows import Rows, read_rows
-from fastmetrics.runtime.arrays import Array, namespace, run_starts
-from fastmetrics.runtime.hints import ArrayLike
+from fastmetrics.curves.scored import DROPPED, Scored
+from fastmetrics.labels.classes import Classes
+from fastmetrics.runtime.arrays import Array, run_starts, to_host
 from fastmetrics.runtime.limits import MAX_CUT_CLASSES
-from fastmetrics.tables.from_rows import count_for_reuse
-from fastmetrics.tables.table import Table
+
+_HAS_LABEL = Classes(np.array([False, True]))
 
 
 class Ranked(NamedTuple):
     """Rows in ascending order of score."""
 
-    perfect: Table  # the truth against itself, which names and sizes the classes
-    classes: Array  # int16 positions among them
+    rows: Array
+    classes: Array  # their places among the `classes_cut`
     weights: Array | None
+    scores: Array  # float64
     starts: Array  # the first row of each distinct score
-    scores: Array  # the distinct scores, in float64
-    origin: Origin | None
     score_dtype: str  # in which the user holds them
 
+    def take(self, kept: Array, weights: Array) -> "Ranked":
+        scores = self.scores[kept]
+        return Ranked(
+            self.rows[kept],
+            self.classes[kept],
+            weights,
+            scores,
+            run_starts(scores),
+            self.score_dtype,
+        )
 
-def read_scored_rows(y_true: ArrayLike, y_score: ArrayLike, **options: Any) -> Rows:
-    if y_score is None:
-        raise TypeError("y_score is missing: pass one number per row.")
-    try:
-        rows = read_rows(y_true, None, y_score=y_score, **options)
-    except LazyInput:
+
+class Place(NamedTuple):
+    """Where one set of thresholds stands in a batch."""
+
+    model: int
+    within: Array | None  # the rows of its group
+    label: int
+
+
+def places_of(scored: Scored) -> list[Place]:
+    """List what is cut, in the order of the batch."""
+    if scored.per_class and not scored.classes.multilabel:
         raise TypeError(
-            "Exact thresholds sort all the rows in one place; .compute() Dask input first."
-        ) from None
-    if prod(rows.batch) != 1:
-        raise ValueError("Thresholds are found for one model at a time; list every axis in axis=.")
-    return rows
+            "y_score takes one number a row, but this fm.from_scores has one for each class. Pass "
+            "the positive class's column."
+        )
+    labels = range(scored.classes.labels.size if scored.classes.multilabel else 1)
+    return [Place(*table, label) for table in scored.tables for label in labels]
 
 
-def rank_rows(rows: Rows) -> Ranked:
-    if rows.plan.omit:
-        rows = rows.take(np.flatnonzero(~np.isnan(rows.flat(rows.columns[-1]).ravel())))
-    perfect, rows, counter, (place,) = count_for_reuse(rows)
-    if perfect.counts.size > MAX_CUT_CLASSES:
+def classes_cut(scored: Scored) -> Classes:
+    classes = _HAS_LABEL if scored.classes.multilabel else scored.classes
+    if classes.labels.size > MAX_CUT_CLASSES:
         raise ValueError(
-            f"y_true has {perfect.counts.size:,} classes, and the limit for thresholds is "
+            f"y_true has {classes.labels.size:,} classes, and the limit for thresholds is "
             f"{MAX_CUT_CLASSES:,}. Are y_true and y_score the right way round?"
         )
-    cells = counter.encode(rows.runs(), rows.sample_shape[-1]).ravel()
-    score_column, weight_column = rows.columns[-1], rows.column("sample_weight")
-    scores = rows.flat(score_column).ravel()
-    weights = None if weight_column is None else rows.flat(weight_column).ravel()
-    if rows.plan.omit or rows.plan.ignored is not None:
-        kept = np.flatnonzero(cells >= 0)
-        cells, scores = cells[kept], scores[kept]
-        weights = None if weights is None else weights[kept]
-    if not cells.size:
-        raise no_rows()
-    classes = namespace(cells).asarray(place.astype(np.int16)).take(cells // (place.size + 1))
-    scores, order = sort_floats(as_doubles(scores))
-    _check_finite(float(scores[0]), float(scores[-1]))
-    starts = run_starts(scores)
-    weights = None if weights is None else as_doubles(weights.take(order))
-    distinct = scores if starts.size == scores.size else scores[starts]
-    about = rows.plan.origin, score_column.dtype_name
-    return Ranked(perfect.on_host(), classes.take(order), weights, starts, distinct, *about)
+    return classes
 
 
-def _check_finite(lowest: float, highest: float) -> None:
-    if highest != highest:
-        raise ValueError('y_score has a missing value. Pass nan_policy="omit" to drop such rows.')
-    if max(-lowest, highest) >= np.finfo(np.float64).max:
+def rank_rows(scored: Scored, place: Place) -> Ranked:
+    scores, truth, weights, dtype_name = scored.judged(place.model, place.label)
+    rows = place.within
+    if (is_dropped := (truth if rows is None else truth[rows]) == DROPPED).any():
+        rows = np.flatnonzero(~is_dropped) if rows is None else rows[~is_dropped]
+    scores, order = sort_floats(as_doubles(scores if rows is None else scores[rows]))
+    if (
+        scores.size
+        and abs(to_host(scores[:: max(scores.size - 1, 1)])).max() >= np.finfo(np.float64).max
+    ):
         raise ValueError("y_score holds an infinite value; clip it, so that a cut can lie beyond.")
+    rows = order if rows is None else rows[order]
+    weights = None if weights is None else weights[rows] * scored.weight_unit
+    return Ranked(rows, truth.take(rows), weights, scores, run_starts(scores), dtype_name)

@@ -1,25 +1,27 @@
 """The two-class table at every threshold."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, working_where, wrap
+from fastmetrics.confusion import ConfusionMatrix, wrap
 from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape, settled
-from fastmetrics.inputs.origin import deliver
+from fastmetrics.curves.of_classes import read_scored
+from fastmetrics.curves.scored import Scored
+from fastmetrics.inputs.origin import deliver, working_on
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical, join, label_array
 from fastmetrics.metrics.averaging import check_positive, find_positive
 from fastmetrics.metrics.definition import Metric
-from fastmetrics.runtime.arrays import Array, namespace, on_gpu, to_host
-from fastmetrics.runtime.cores import thread_count
+from fastmetrics.metrics.register import with_options
+from fastmetrics.runtime.arrays import Array, namespace
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
-from fastmetrics.runtime.threads import run_tasks
 from fastmetrics.tables.table import Table
 from fastmetrics.tables.tally import tally_of
-from fastmetrics.thresholds.ranking import Ranked, rank_rows, read_scored_rows
+from fastmetrics.thresholds.ranking import Ranked, classes_cut, places_of, rank_rows
 
 
 @dataclass(slots=True)
@@ -54,33 +56,42 @@ class Sweep:
         return np.stack(self.by_cell, axis=1).reshape(-1, 2, 2)
 
     def cells(self) -> Cells:
-        return Dense(to_host(self.dense())).cells()
+        return Dense(self.dense()).cells()
 
     def part(self, which: slice) -> "Sweep":
         return Sweep([cell[which] for cell in self.by_cell])
 
 
-def true_labels(ranked: Ranked) -> np.ndarray:
+class TwoClasses(NamedTuple):
+    """The classes of a sweep's tables."""
+
+    classes: Classes
+    positive: int  # its place among those
+    as_ranked: int  # and among the classes of the ranked rows, or -1
+
+    def sweep(self, ranked: Ranked) -> Sweep:
+        """Table i predicts positive from the i-th distinct score upwards, and the last for none."""
+        is_positive = ranked.classes == self.as_ranked
+        tn, fp = _below_and_above(~is_positive, ranked)
+        fn, tp = _below_and_above(is_positive, ranked)
+        return Sweep([tn, fp, fn, tp] if self.positive else [tp, fn, fp, tn])
+
+
+def true_labels(scored: Scored) -> np.ndarray:
     """Return the classes that rows can have: those declared, if two, or else those that occur."""
-    classes = ranked.perfect.classes
+    classes = classes_cut(scored)
     labels = classes.labels[classes.labels != classes.ignored]
-    return (
-        labels
-        if labels.size <= 2
-        else classes.labels[ranked.perfect.counts.margins()[0].ravel() > 0]
-    )
+    return labels if labels.size <= 2 else classes.labels[scored.support() > 0]
 
 
-def two_class_sweep(ranked: Ranked, pos_label: Label) -> tuple[Sweep, Classes, int]:
-    """Return the tables, their classes and the positive one's position.
-
-    Table i predicts positive from the i-th distinct score upwards, and the last predicts none.
-    """
-    labels = true_labels(ranked)
+def two_classes(scored: Scored, pos_label: Label) -> TwoClasses:
+    labels, known = true_labels(scored), classes_cut(scored)
     if labels.size > 2:
         raise ValueError(
             f"y_true holds {labels.size} classes, but a single threshold separates two."
         )
+    if pos_label is None and scored.sides is not None:
+        pos_label = scored.sides.item(-1)
     check_positive(labels, pos_label)
     if labels.size < 2:
         usual = [0, 1] if labels.tolist() != [-1] else [-1, 1]
@@ -88,13 +99,17 @@ def two_class_sweep(ranked: Ranked, pos_label: Label) -> tuple[Sweep, Classes, i
         labels = Classes.arrange(join([labels, wanted])).labels
     if labels.size < 2:
         raise ValueError(f"y_true holds only {labels.tolist()}; name both classes in labels=.")
-    known = ranked.perfect.classes
     classes = replace(known, labels=labels, orders=(labels,) if known.orders else (), ignored=None)
-    positive = find_positive(classes, pos_label)
-    is_positive = ranked.classes == find_positive(known, pos_label)
-    tn, fp = _below_and_above(~is_positive, ranked)
-    fn, tp = _below_and_above(is_positive, ranked)
-    return Sweep([tn, fp, fn, tp] if positive else [tp, fn, fp, tn]), classes, positive
+    return TwoClasses(classes, find_positive(classes, pos_label), find_positive(known, pos_label))
+
+
+def for_two_classes(metric: Metric, two: TwoClasses) -> Metric:
+    """Tell a metric the positive class, and run its checks, which the sweep's tables skip."""
+    if "pos_label" in metric.options and metric.options["pos_label"] is None:
+        metric = with_options(metric, pos_label=two.classes.labels.item(two.positive))
+    if metric.evaluate(tally_of(Table(Dense(np.eye(2, dtype=np.int64)), two.classes))).ndim:
+        raise ValueError(f"metric {metric.name!r} gives several values a table; a cut needs one.")
+    return metric
 
 
 def _below_and_above(in_class: Array, ranked: Ranked) -> tuple[Array, Array]:
@@ -115,31 +130,6 @@ def _below_and_above(in_class: Array, ranked: Ranked) -> tuple[Array, Array]:
         return below, above
     edges = np.concatenate([ranked.starts, xp.asarray([in_class.size])])
     return below[edges], above[edges]
-
-
-def best_table(sweep: Sweep, classes: Classes, metric: Metric) -> tuple[int, float]:
-    """Return the position and score of the best table; of equals, the highest threshold."""
-    local = not on_gpu(sweep.by_cell[0])
-    step, found = 1 << (14 if local else 22), []
-
-    def work(first: int, worker: int) -> Iterator[None]:
-        tables = Table(sweep.part(slice(first, first + step)), classes, derived=True)
-        scores = metric.evaluate(tally_of(tables))
-        if scores.ndim != 1:
-            raise ValueError(
-                f"metric {metric.name!r} gives several values a table; tuning needs one."
-            )
-        scores = np.where(scores == scores, metric.sign * scores, -np.inf)
-        position = scores.size - 1 - int(scores[::-1].argmax())
-        found.append((float(scores[position]), first + position))
-        yield
-
-    starts = range(0, sweep.batch[0], step)
-    run_tasks(work, starts, min(thread_count(), len(starts)) if local and not metric.opaque else 1)
-    score, position = max(found)
-    if score == -np.inf:
-        raise ValueError(f"metric {metric.name!r} is undefined at every threshold.")
-    return position, metric.sign * score
 
 
 @documented
@@ -178,13 +168,13 @@ def confusion_matrix_at_thresholds(
     >>> thresholds.tolist(), fm.informedness(tables).tolist()
     ([0.9, 0.4, 0.2], [0.5, 1.0, 0.0])
     """
-    rows = read_scored_rows(
-        y_true, y_score, labels=labels, sample_weight=sample_weight, ignore=ignore,
-        nan_policy=nan_policy, axis=axis,
-    )  # fmt: skip
-    with working_where(rows):
-        ranked = rank_rows(rows)
-        sweep, classes, _ = two_class_sweep(ranked, pos_label)
-        counts = settled(Dense(sweep.part(slice(-2, None, -1)).dense()))
-        thresholds = deliver(ranked.scores[::-1].copy(), ranked.origin)
-    return wrap(Table(counts, classes, origin=ranked.origin)), thresholds
+    scored = read_scored(y_true, y_score, labels, sample_weight, ignore, nan_policy, axis)
+    if prod(scored.batch) != 1:
+        raise ValueError(
+            "Models differ in their thresholds, so pass one at a time; list every axis in axis=."
+        )
+    with working_on(scored.origin):
+        two, ranked = two_classes(scored, pos_label), rank_rows(scored, *places_of(scored))
+        counts = settled(Dense(two.sweep(ranked).part(slice(-2, None, -1)).dense()))
+        thresholds = deliver(ranked.scores[ranked.starts[::-1]], scored.origin)
+    return wrap(Table(counts, two.classes, origin=scored.origin)), thresholds
