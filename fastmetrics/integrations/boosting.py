@@ -11,6 +11,7 @@ from fastmetrics.inputs.views import ScoreView
 from fastmetrics.integrations.outputs import predicted_labels
 from fastmetrics.labels.values import read_labels
 from fastmetrics.metrics.calls import score
+from fastmetrics.metrics.custom import CustomMetric
 from fastmetrics.metrics.register import MetricLike, Options, resolve_metric
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, MetricOptions
@@ -54,7 +55,9 @@ class _BoosterMetric:
         table = confusion_matrix(truth, predicted, labels=labels, sample_weight=weights)
         metric = resolve_metric(self.given, self.options)
         value = (
-            self.given(table) if metric.opaque and callable(self.given) else score(metric, table)
+            metric.function(table)
+            if isinstance(metric.function, CustomMetric)
+            else score(metric, table)
         )
         return float(cast(float, value))
 

@@ -16,7 +16,13 @@ from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.plans import declare
 from fastmetrics.inputs.rows import Rows, read_rows
 from fastmetrics.metrics.calls import score
-from fastmetrics.metrics.register import MetricLike, SeveralMetrics, are_several, resolve_metrics
+from fastmetrics.metrics.register import (
+    MetricLike,
+    SeveralMetrics,
+    are_several,
+    of_tables,
+    resolve_metrics,
+)
 from fastmetrics.runtime.alerts import expecting_nan
 from fastmetrics.runtime.hints import ArrayLike
 from fastmetrics.runtime.limits import MAX_DENSE_CELLS
@@ -84,7 +90,7 @@ class TorchMetric(torchmetrics.Metric):
                 "fm.Accumulator takes more."
             )
         self._given, self._options = metric, metric_options
-        resolve_metrics(metric, metric_options)
+        of_tables(resolve_metrics(metric, metric_options))
         self.num_classes, self.ignore_index, self.threshold = num_classes, ignore_index, threshold
         self._declaration = declare(np.arange(num_classes))
         self._encoding = Encoding(0, num_classes, None, ignore_index, closed=True)

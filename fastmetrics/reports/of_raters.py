@@ -90,7 +90,7 @@ def _suitable(items: Items, ordinal: bool) -> list[Metric]:
     if undeclared_fraction(rated.classes) is not None:
         return _ALPHAS
     graded = [*_WEIGHTED, *_ALPHAS] if ordinal or rated.classes.ordinal else []
-    lacking = {"by_rater": rated.raters is None, "pairable": items.per_item.is_weighted}
+    lacking = {"by_rater": rated.raters is None, "pairable": items.per_item.unit is not None}
     return [
         metric
         for metric in (_OBSERVED, *_PLAIN, *graded)

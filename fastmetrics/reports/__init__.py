@@ -1,0 +1,1 @@
+"""All the usual figures at once."""
