@@ -4,6 +4,10 @@ import os
 import sys
 from importlib.util import find_spec
 
+# Other libraries' threads spin while they wait, which starves a second test process.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings

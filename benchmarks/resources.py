@@ -11,7 +11,7 @@ import time
 
 MEMORY = """
 import re, numpy as np, fastmetrics as fm
-from benchmarks.timing import crowd, skewed
+from benchmarks.timing import crowd, scored, skewed
 def megabytes(field):
     return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
 t, p = {data}
@@ -68,6 +68,11 @@ JOBS = [
         "interval alpha, 100,000 distinct real values",
         "np.random.default_rng(0).normal(size=(2, 50_000))",
         "fm.krippendorff_alpha(t, p, level='interval')",
+    ),
+    (
+        "bootstrap of the AUC, 10M float32 scores, 200 resamples",
+        "scored(10**7)",
+        "fm.bootstrap(t, p, metric='auc', n_resamples=200)",
     ),
 ]
 FIRST_CALL = "import numpy as np; {}; rows = np.arange({}) % 5; kappa(rows, rows)"

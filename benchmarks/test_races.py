@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import overheads, raters, training  # noqa: F401 (they register their jobs)
+from benchmarks import evaluation, overheads, raters, training  # noqa: F401 (they register their jobs)
 from benchmarks.races import RACES
 
 

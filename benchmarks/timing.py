@@ -85,3 +85,18 @@ def crowd(ratings, classes=5, raters=10_000):
     rater = (rng.integers(raters, size=items) + 997 * np.arange(10)[:, None]) % raters
     order = rng.permutation(ratings)
     return order % items, rater.ravel()[order], rating.ravel()[order]
+
+
+def scored(rows, models=None):
+    """Return a truth with 30% positives, and float32 scores whose AUC is about 0.85."""
+    rng = np.random.default_rng(0)
+    truth = rng.random(rows) < 0.3
+    noise = rng.standard_normal(rows if models is None else (models, rows), np.float32)
+    return truth, noise + np.float32(1.5) * truth
+
+
+def tagged(rows, labels):
+    """Return multi-label truth, in which each label is on 5% of the rows, and float32 scores."""
+    rng = np.random.default_rng(0)
+    truth = rng.random((rows, labels)) < 0.05
+    return truth, rng.standard_normal(truth.shape, np.float32) / 2 + np.float32(1.5) * truth

@@ -71,3 +71,11 @@ def rated(items, raters, classes, *, accuracy=0.7, missing=0.25, seed=0):
     _, table = skewed(items, classes, models=raters, accuracy=accuracy, seed=seed, dtype=float)
     table[np.random.default_rng([seed, 1]).random(table.shape) < missing] = np.nan
     return table.T.copy()
+
+
+def tagged(rows, labels, *, share=0.3, seed=0):
+    """Return multi-label truth, predictions, and the scores that those were cut from at 0.5."""
+    rng = np.random.default_rng(seed)
+    truth = rng.random((rows, labels)) < share
+    scores = truth + rng.normal(0, 0.5, truth.shape)
+    return truth, scores >= 0.5, scores

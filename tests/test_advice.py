@@ -22,17 +22,22 @@ def message(call, *arguments, **options):
 def test_multi_label_data():
     truth, guess = np.random.default_rng(0).integers(0, 2, (2, 30, 4))
     advice = message(fm.f1, truth, guess, average="micro")
-    assert re.search(r'Multi-label.*average="binary": with axis=\(0, 1\).*axis=0', advice)
-    close(fm.f1(truth, guess, axis=(0, 1)), sk.f1_score(truth, guess, average="micro"))
-    close(fm.f1(truth, guess, axis=0), sk.f1_score(truth, guess, average=None))
+    assert "multilabel=True" in advice
+    close(
+        fm.f1(truth, guess, average="micro", multilabel=True),
+        sk.f1_score(truth, guess, average="micro"),
+    )
+    assert 'average="macro"' in message(fm.f1, truth, guess, multilabel=True)
+    missed = [[1, 0, 0, 0], [0, 1, 0, 0]], [[0, 0, 1, 0], [0, 0, 0, 1]]
+    assert fm.f1(*missed, average="micro", multilabel=True) == 0
 
 
 def test_scoring_only_some_classes():
     truth, guess = ["O", "O", "O", "PER"], ["PER"] * 4
     advice = message(fm.precision, truth, guess, average="micro", labels=["PER"])
     assert "ignore=" not in advice
-    assert "average=None" in advice
-    assert fm.precision(truth, guess, average=None, labels=["O", "PER"])[1] == 0.25
+    assert "classes=" in advice
+    assert fm.precision(truth, guess, average="micro", classes=["PER"]) == 0.25
 
 
 @pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame])

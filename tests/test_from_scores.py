@@ -359,7 +359,7 @@ def test_a_truth_that_has_no_score(backend):
     named = fm.from_scores(need("pandas").DataFrame({"p_0": [1], "p_1": [0]}), class_axis=1)
     with pytest.raises(TypeError, match=r"labels=model.classes_"):
         fm.accuracy([0], named)
-    with pytest.raises(TypeError, match="y_score takes numbers"):
+    with pytest.raises(TypeError, match="y_score takes one number"):
         fm.tune_thresholds([0, 1, 1], view, metric="f1")
 
 

@@ -342,7 +342,7 @@ def test_intervals_at_a_million_classes():
         ({"n_resamples": 10**10}, "limit"),
         ({"confidence_level": 95}, "confidence_level"),
         ({"method": "normal"}, "method"),
-        ({"metric": "auc"}, "unknown"),
+        ({"metric": "brier"}, "unknown"),
         ({"metric": 3}, "metric must be"),
         ({"metric": ["f1", fm.f1]}, "distinct names"),
         ({"stratify": [0, 1]}, "stratify"),

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.inference import drawing
+from fastmetrics.inference import table_study
 from fastmetrics.runtime import cores, progress
 from fastmetrics.runtime.cores import thread_count
 from fastmetrics.runtime.threads import run_tasks
@@ -275,7 +275,7 @@ def test_limits_count_what_occurs():
     ids=["jackknife", "per class", "own per class", "compared models", "resampled models"],
 )
 def test_refusals_come_before_the_work(monkeypatch, call):
-    monkeypatch.setattr(drawing, "Population", None)
+    monkeypatch.setattr(table_study, "Population", None)
     labels = np.arange(1_000_002) % 5000
     tracemalloc.start()
     try:

@@ -137,7 +137,7 @@ def test_labels_missing_values_and_neighbouring_scores():
         (["a", "b", "c"], [0, 1, 2], "cohen_kappa", "no declared order"),
         ([0, 1, 1], np.ones((3, 2)), "f1", "y_score has shape"),
         ([0, 1], ["a", "b"], "f1", "must hold numbers"),
-        ([0, 1], [0, 1], partial(fm.f1, average=None), "tuning needs one"),
+        ([0, 1], [0, 1], partial(fm.f1, average=None), "a cut needs one"),
     ],
 )
 def test_refusals(truth, scores, metric, message):

@@ -200,3 +200,14 @@ def test_scores_take_one_pass_of_a_typed_kernel(cupy, emulated, monkeypatch, sha
     costs = costs_of(emulated, call)
     assert not costs - Counter(SMALL_CALL | {"calls": 100, "bytes to host": 24_100}), costs
     assert readings == [("Columns<Absent, i64, Highest<Half>, Absent, false>", lanes)]
+
+
+def test_tables_at_every_threshold_stay_on_the_gpu(emulated, cupy):
+    rng = np.random.default_rng(0)
+    truth, scores = cupy.asarray(rng.integers(0, 2, 50_000)), cupy.asarray(rng.random(50_000))
+    emulated.COSTS.clear()
+    tables, thresholds = fm.confusion_matrix_at_thresholds(truth, scores)
+    assert fm.informedness(tables).shape == thresholds.shape == (50_000,)
+    fm.tune_thresholds(truth, scores, metric="f1", at_least={"recall": 0.9})
+    fm.bootstrap(truth, scores, metric="auc", n_resamples=2)
+    assert emulated.COSTS["bytes to host"] < 10_000
