@@ -5,8 +5,10 @@ validation: {anchors: warn, omitted_files: warn}
 nav:
   - index.md
   - tutorial.md
-  - Guide: [metrics.md, inputs.md, tables.md, intervals.md, comparing.md, thresholds.md, raters.md, results.md]
-  - Scale: [training.md, ecosystem.md, distributed.md, gpu.md, speed.md, limits.md]
+  - migrating.md
+  - Guides: [sweep.md, training.md, diagnosis.md, grades.md, tags.md, raters.md, distributed.md]
+  - Look-up: [metrics.md, inputs.md, tables.md, intervals.md, comparing.md, thresholds.md, results.md, ecosystem.md, gpu.md, limits.md]
+  - Evidence: [methods.md, speed.md]
   - reference.md
   - architecture.md
   - changelog.md
