@@ -118,7 +118,7 @@ def test_neither_the_back_end_nor_the_lanes_change_a_resample(cupy, monkeypatch)
     expected = bootstrap(truth, scores, **options)
     on_gpu = bootstrap(cupy.asarray(truth), cupy.asarray(scores), **options)
     for most in (16 * 2500, 0):
-        monkeypatch.setattr(curve_kernels, "_MOST_DRAWN_BYTES", most)
+        monkeypatch.setattr(curve_kernels, "MOST_DRAWN_BYTES", most)
         for name, own in bootstrap(truth, scores, **options).items():
             close(own.distribution, expected[name].distribution)
             close(on_gpu[name].distribution.get(), own.distribution)

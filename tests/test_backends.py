@@ -208,3 +208,22 @@ def test_sums_of_weights_do_not_drift(backend):
     for options in ({}, {"labels": range(200)}, {"labels": range(9000)}):
         cm = fm.confusion_matrix(labels, labels, sample_weight=np.full(rows, 0.1), **options)
         close(float(cm.n), rows / 10, 1e-12 if backend.name == "cuda" else 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "classes"), [("u1", 0, 250), ("i1", -60, 100), ("u1", 3, 25)]
+)
+@pytest.mark.parametrize("rows", [5003, 600_003])
+def test_bytes_of_many_classes(dtype, low, classes, rows):
+    wide = [own + low for own in skewed(rows, classes)]
+    narrow = [own.astype(dtype) for own in wide]
+    for options in (
+        {},
+        {"ignore": low + 1},
+        {"ignore": -1000},
+        {"labels": range(low, low + classes)},
+    ):
+        assert fm.confusion_matrix(*narrow, **options) == fm.confusion_matrix(*wide, **options)
+        close(fm.cohen_kappa(*narrow, **options), fm.cohen_kappa(*wide, **options))
+    with pytest.raises(ValueError, match="not in labels"):
+        fm.cohen_kappa(*narrow, labels=range(low + 1, low + classes))

@@ -8,6 +8,7 @@ from scipy import stats
 
 import fastmetrics as fm
 from benchmarks import false_alarms
+from fastmetrics.backends.cpu import feature_sums
 from tests.support import close, outside_data, skewed
 
 compare = partial(fm.compare, metric="cohen_kappa", rng=0)
@@ -109,3 +110,18 @@ def test_refusals():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             compare(*arguments, **options)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_panels_that_share_one_draw_give_the_same_resamples(monkeypatch, weighted):
+    truth, models = skewed(9000, 600, models=12, accuracy=0.5)
+    weights = np.linspace(0.5, 2, 9000) if weighted else None
+    options = {"metric": "kappa", "sample_weight": weights, "n_resamples": 70, "rng": 0}
+    prepared, prepare = [], feature_sums.FeatureSums
+    monkeypatch.setattr(
+        feature_sums, "FeatureSums", lambda *own: prepared.append(own) or prepare(*own)
+    )
+    shared = fm.bootstrap(truth, models, **options)
+    monkeypatch.setattr(feature_sums, "_FEWEST_BLOCKS", 10**9)
+    close(shared.distribution, fm.bootstrap(truth, models, **options).distribution)
+    assert len(prepared) == 1

@@ -39,7 +39,7 @@ def test_any_thread_count_gives_the_same_counts(monkeypatch, rows, classes, mode
     cells = np.atleast_2d(truth.astype(int) * classes + guess)
     expected = np.stack([np.bincount(row, minlength=classes**2) for row in cells])
     for threads in (1, 2, 7):
-        monkeypatch.setattr("fastmetrics.backends.cpu.counter.thread_count", lambda n=threads: n)
+        monkeypatch.setattr("fastmetrics.backends.cpu.counter.threads_for", lambda *_, n=threads: n)
         for layout in (guess, np.asfortranarray(guess)):
             assert np.array_equal(
                 fm.confusion_matrix(truth, layout).counts.ravel(), expected.ravel()

@@ -1,6 +1,6 @@
 """What a back end is asked to do: only the work that touches every row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -243,6 +243,10 @@ class Piece(NamedTuple):
     weights: Array
 
 
+# Takes the draws, the seed, the first resample and their count, and yields each panel's sums.
+type Summer = Callable[[Array, int, int, int], Iterator[Array]]
+
+
 class Backend(Protocol):
     def asarray(self, array: Array) -> Array:
         """Move an array to this back end's memory, if it is not there."""
@@ -279,6 +283,9 @@ class Backend(Protocol):
         ``draws`` is (strata, 1) or (strata, count). Each pair of resample and block has a random
         stream of its own, so neither chunks nor threads change the result.
         """
+
+    def prepare_sums(self, blocks: Blocks, panels: Sequence[Segments], draws: int) -> Summer:
+        """Prepare to `resample` several panels alike, with so many draws in all the strata."""
 
     def count_draws(self, blocks: Blocks, draws: Array, seed: int, first: int, count: int) -> Array:
         """Return how often those resamples draw each unit, as (units, count). None is a pool."""

@@ -16,7 +16,7 @@ from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import common_origin, working_on
 from fastmetrics.inputs.plans import declaration_of, plan_for
 from fastmetrics.inputs.row_order import check_row_order
-from fastmetrics.inputs.rows import Rows, gather_on_gpu, read_class_column, with_row_arguments
+from fastmetrics.inputs.rows import Rows, gather_on_gpu, read_truth, with_row_arguments
 from fastmetrics.inputs.shapes import align
 from fastmetrics.labels.values import positions
 from fastmetrics.runtime.arrays import Array, Shape, namespace
@@ -35,7 +35,7 @@ def read_scored(
     if isinstance(y_true, ConfusionMatrix):
         raise TypeError("A ConfusionMatrix holds no scores; pass the truth and the scores.")
     try:
-        truth, (models, names, one_by_one) = read_class_column(y_true), read_models(y_score)
+        truth, (models, names, one_by_one) = read_truth(y_true), read_models(y_score)
         # Counting the truth against itself checks and codes all but the scores.
         columns = with_row_arguments([truth, replace(truth)], sample_weight, by, clusters)
     except LazyInput:

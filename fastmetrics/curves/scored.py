@@ -13,10 +13,10 @@ from fastmetrics.counts.sorting import sort_keys
 from fastmetrics.inputs.origin import Origin
 from fastmetrics.labels.classes import Classes
 from fastmetrics.runtime.arrays import Array, Shape, namespace, to_host
-from fastmetrics.runtime.cores import thread_count
+from fastmetrics.runtime.cores import threads_for
 
 DROPPED = -1  # as the truth of a row that a model leaves out
-_ROWS_FOR_THREADS = 1 << 14  # in a table; with fewer, Python takes most of the time
+_ROWS_FOR_THREADS = 1 << 14  # in a table, for each thread, or Python would be the bottleneck
 _ROWS_AT_ONCE = 1 << 24
 
 
@@ -73,9 +73,14 @@ class Scored:
 
     def threads_for(self, jobs: int) -> int:
         """Return how many threads should share jobs that each sort a table's rows."""
-        if self.on_gpu or self.rows < _ROWS_FOR_THREADS * len(self._by_group):
-            return 1
-        return min(max(_ROWS_AT_ONCE // self.rows, 2), jobs, thread_count())
+        rows = self.rows // max(len(self._by_group), 1)
+        most = 1 if self.on_gpu else 1 + rows // _ROWS_FOR_THREADS
+        return min(
+            most,
+            jobs,
+            max(_ROWS_AT_ONCE // self.rows, 2),
+            threads_for(rows * jobs, _ROWS_FOR_THREADS),
+        )
 
     @cached_property
     def _by_group(self) -> list[Array | None]:

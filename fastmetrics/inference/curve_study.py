@@ -15,11 +15,10 @@ from fastmetrics.inference.absent import Absent, absent_from, none_absent
 from fastmetrics.inference.covariance import products_over_units
 from fastmetrics.inference.curve_pulls import pulls_of
 from fastmetrics.inference.curve_sample import CurveSample
-from fastmetrics.inference.drawing import Drawing, draw_scores
+from fastmetrics.inference.drawing import Drawing, ScoredPart, draw_scores
 from fastmetrics.inference.influence import acceleration_from
 from fastmetrics.inference.masses import masses_from
 from fastmetrics.inference.members import Members
-from fastmetrics.inference.population import Outline
 from fastmetrics.inference.settings import Settings
 from fastmetrics.inference.statistic import Allowance, Batch, Masses, Study, needs_a_table
 from fastmetrics.inference.student import normal_quantile
@@ -196,15 +195,15 @@ def _draw(
     ]
     ends = np.cumsum([len(own.curves) for own in statistics]).tolist()
 
-    def score(panel: int, first: int, count: int) -> Iterator[list[Array]]:
+    def score(first: int, count: int) -> Iterator[ScoredPart]:
         sums = backend.resample_curves(blocks, curves, draws, settings.seed, first, count)
-        yield [
+        scores = [
             own.averaging.score(sums[:, end - len(own.curves) : end].reshape(3, -1, tables, count))
             for own, end in zip(statistics, ends, strict=True)
         ]
+        yield ScoredPart(0, first, scores)
 
     largest = max(curve.positives.size + curve.negatives.size for curve, _ in curves)
     needed = blocks.units if backend is CPU else 12 * blocks.units + _GPU_BYTES_PER_ENTRY * largest
-    outline = Outline(range(tables), len(curves), blocks.units, len(blocks.bits))
-    drawing = Drawing(backend, [outline], [needed + 64 * len(curves)], score)
+    drawing = Drawing(backend, blocks.units, len(blocks.bits), needed + 64 * len(curves), score)
     return draw_scores(drawing, estimates, settings)

@@ -9,10 +9,9 @@ import numpy as np
 from fastmetrics.backends import CPU
 from fastmetrics.backends.cpu import WORKING_BYTES
 from fastmetrics.backends.protocol import Backend
-from fastmetrics.inference.population import Outline
 from fastmetrics.inference.settings import Settings
 from fastmetrics.runtime.arrays import Array, namespace
-from fastmetrics.runtime.cores import thread_count
+from fastmetrics.runtime.cores import threads_for
 from fastmetrics.runtime.intrinsics import LANES
 from fastmetrics.runtime.progress import Progress
 from fastmetrics.runtime.threads import run_tasks
@@ -20,24 +19,28 @@ from fastmetrics.runtime.threads import run_tasks
 _CACHED_BYTES = 1 << 20
 _DRAWS_PER_STEP = 1 << 28  # between steps, Python can take a Ctrl-C
 _DRAWS_PER_BINOMIAL = 64  # in time
+_DRAWS_PER_THREAD = 1 << 19
+# Python scores a chunk in about half this time. More threads would only queue for their turn at it.
+_DRAWS_PER_TURN = 1 << 19
+
+
+class ScoredPart(NamedTuple):
+    """Each metric's scores, as (tables, resamples, ...), from this table and this resample on."""
+
+    table: int
+    resample: int
+    scores: list[Array]
 
 
 class Drawing(NamedTuple):
-    """Some panels, and how to score resamples of them."""
+    """How to score resamples, and what that takes."""
 
     backend: Backend
-    outlines: Sequence[Outline]
-    bytes_per_resample: Sequence[int]  # of each panel
-    # Takes a panel, a first resample and a count. Yields each metric's scores, as
-    # (tables, resamples, ...), for those resamples in one part or in several.
-    score: Callable[[int, int, int], Iterator[list[Array]]]
+    units: int
+    blocks: int
+    bytes_per_resample: int  # at any one time
+    score: Callable[[int, int], Iterator[ScoredPart]]  # takes a first resample and a count
     features_sent: int | None = None  # at most, if the units are in a Dask collection
-
-
-class _Chunk(NamedTuple):
-    panel: int
-    first: int
-    size: int  # in resamples
 
 
 def draw_scores(
@@ -46,46 +49,47 @@ def draw_scores(
     """Return each metric's resampled scores: shaped as its estimates, with a further last axis."""
     resamples, move = settings.resamples, drawing.backend.asarray
     progress = Progress(len(estimates[0]) * resamples, settings.progress)
+    step, threads = _schedule(drawing, resamples)
 
-    def work(chunk: _Chunk, worker: int) -> Iterator[None]:
-        tables, start = drawing.outlines[chunk.panel].tables, chunk.first
-        for part in drawing.score(*chunk):
-            stop = start + part[0].shape[1]
+    def work(first: int, worker: int) -> Iterator[None]:
+        for table, start, part in drawing.score(first, min(step, resamples - first)):
+            tables, count = part[0].shape[:2]
             for found, out in zip(part, scores, strict=True):
-                out[tables.start : tables.stop, ..., start:stop] = np.moveaxis(move(found), 1, -1)
-            progress.advance(len(tables) * (stop - start))
-            start = stop
+                out[table : table + tables, ..., start : start + count] = np.moveaxis(
+                    move(found), 1, -1
+                )
+            progress.advance(tables * count)
             yield
 
     with closing(progress):
         xp = namespace(move(np.empty(0)))
         scores = [xp.empty((*estimate.shape, resamples)) for estimate in estimates]
-        run_tasks(work, *_schedule(drawing, resamples))
+        run_tasks(work, range(0, resamples, step), threads)
     return scores
 
 
-def _schedule(drawing: Drawing, resamples: int) -> tuple[list[_Chunk], int]:
-    """Return the chunks to draw, and how many threads are to draw them."""
-    in_threads = drawing.features_sent is None and drawing.backend is CPU
-    largest = max(drawing.bytes_per_resample)
-    threads = min(thread_count(), max(2, WORKING_BYTES // (LANES * largest))) if in_threads else 1
-    chunks = []
-    for panel, outline in enumerate(drawing.outlines):
-        needed = drawing.bytes_per_resample[panel]
-        if in_threads:
-            even_share = -(-resamples // (threads * LANES)) * LANES
-            step = min(
-                max(LANES, min(_CACHED_BYTES // needed, even_share)),
-                WORKING_BYTES // threads // needed,
-                _DRAWS_PER_STEP // (outline.units + _DRAWS_PER_BINOMIAL * outline.blocks),
-            )
-        elif drawing.features_sent is None:
-            step = drawing.backend.working_bytes() // (needed + 8 * outline.blocks)
-        else:  # each chunk costs a pass, so they are as large as can cross the network
-            step = WORKING_BYTES // 32 // max(min(outline.features, drawing.features_sent), 1)
-        step = max(step // LANES * LANES or step, 1)
-        chunks += [
-            _Chunk(panel, first, min(step, resamples - first))
-            for first in range(0, resamples, step)
-        ]
-    return chunks, min(threads, len(chunks), max(1, WORKING_BYTES // 2 // largest))
+def _schedule(drawing: Drawing, resamples: int) -> tuple[int, int]:
+    """Return how many resamples to draw at once, and how many threads are to draw them."""
+    needed, threads = drawing.bytes_per_resample, 1
+    if drawing.features_sent is not None:
+        # Each chunk costs a pass, so they are as large as can cross the network.
+        step = WORKING_BYTES // 32 // max(drawing.features_sent, 1)
+    elif drawing.backend is not CPU:
+        step = drawing.backend.working_bytes() // (needed + 8 * drawing.blocks)
+    else:
+        draws = drawing.units + _DRAWS_PER_BINOMIAL * drawing.blocks
+        work = draws + needed // 8  # for one resample, in the time of a draw
+        cached = max(LANES, _CACHED_BYTES // needed)
+        threads = min(
+            threads_for(resamples * work, _DRAWS_PER_THREAD),
+            max(2, cached * work // _DRAWS_PER_TURN),
+            max(2, WORKING_BYTES // (LANES * needed)),
+        )
+        even_share = -(-resamples // (threads * LANES)) * LANES
+        step = min(
+            min(cached, even_share),
+            WORKING_BYTES // threads // needed,
+            _DRAWS_PER_STEP // draws,
+        )
+    step = max(step // LANES * LANES or step, 1)
+    return step, min(threads, -(-resamples // step), max(1, WORKING_BYTES // 2 // needed))

@@ -12,9 +12,8 @@ from fastmetrics.backends.cpu.segments import make_piece
 from fastmetrics.counts.layouts import Cells
 from fastmetrics.counts.numbering import number_values
 from fastmetrics.counts.sums import merge_equal
-from fastmetrics.inference.drawing import Drawing, draw_scores
+from fastmetrics.inference.drawing import Drawing, ScoredPart, draw_scores
 from fastmetrics.inference.masses import masses_from
-from fastmetrics.inference.population import Outline
 from fastmetrics.inference.sample import Clusters, cluster_strata, single_cluster
 from fastmetrics.inference.settings import Settings
 from fastmetrics.inference.statistic import Masses
@@ -137,10 +136,10 @@ class Members:
         lists = moved(units.blocks, backend), moved(segments, backend)
         draws = backend.asarray(units.stratum_sizes[:, None])
 
-        def score_chunk(panel: int, first: int, count: int) -> Iterator[list[Array]]:
+        def score_chunk(first: int, count: int) -> Iterator[ScoredPart]:
             drawn = backend.resample(*lists, draws, settings.seed, first, count)
-            yield score(drawn.reshape(-1, self.groups, count))
+            yield ScoredPart(0, first, score(drawn.reshape(-1, self.groups, count)))
 
-        outline = Outline(range(len(estimates[0])), sums, units.source.size, len(units.blocks.bits))
-        drawing = Drawing(backend, [outline], [8 * _ARRAYS_PER_SUM * sums], score_chunk)
+        sizes = units.source.size, len(units.blocks.bits), 8 * _ARRAYS_PER_SUM * sums
+        drawing = Drawing(backend, *sizes, score_chunk)
         return draw_scores(drawing, estimates, settings)

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends import CPU
 from fastmetrics.backends.blocks import moved
+from fastmetrics.backends.cpu.feature_sums import suits_feature_sums
 from fastmetrics.backends.cpu.segments import make_piece
 from fastmetrics.backends.protocol import Backend, Blocks, Piece, Segments
 from fastmetrics.counts.layouts import Cells, Counts, split_index
@@ -25,6 +27,7 @@ from fastmetrics.runtime.arrays import Array
 
 ARRAYS_PER_SCORE = 12  # of classes x tables, alive at once while a formula runs
 PANEL_WORDS = 1 << 17  # for each resample
+_CACHED_WORDS = 1 << 16
 
 
 class Part(NamedTuple):
@@ -50,12 +53,17 @@ class Panel:
     partition: int = 0
 
 
-def bundle(parts: Sequence[Part], size: int) -> list[list[Part]]:
+def bundle(parts: Sequence[Part], size: int, units: Units, backend: Backend) -> list[list[Part]]:
+    """Panels are large if each costs a draw, and otherwise small enough to stay in cache."""
+    sizes = sum(len(p.piece.fields) for p in parts), sum(p.piece.offsets.size for p in parts)
+    share_draws = backend is CPU and suits_feature_sums(
+        units.blocks, units.stratum_sizes.sum(), *sizes
+    )
     bundles: list[list[Part]] = []
-    words = PANEL_WORDS
+    words = most = _CACHED_WORDS if share_draws else PANEL_WORDS
     for part in parts:
         own_words = part.table.size + ARRAYS_PER_SCORE * len(part.tables) * size
-        if words + own_words > PANEL_WORDS:
+        if words + own_words > most:
             bundles.append([])
             words = 0
         bundles[-1].append(part)
@@ -116,4 +124,4 @@ def cluster_panels(
         piece = make_piece(units.blocks, own.flat_index(size), slots[cluster[chosen]], weights)
         covered = range(first, min(first + step, tables))
         parts.append(Part(covered, piece, *split_index(piece.features, size)))
-    return assemble(units, bundle(parts, size), size, counts.dtype, backend)
+    return assemble(units, bundle(parts, size, units, backend), size, counts.dtype, backend)

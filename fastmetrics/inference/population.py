@@ -1,6 +1,6 @@
 """The units of every partition, drawn as one population without leaving where they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -10,7 +10,6 @@ import numpy as np
 
 from fastmetrics.backends import CPU
 from fastmetrics.backends.cpu.draw_kernels import binomials
-from fastmetrics.backends.protocol import Backend
 from fastmetrics.inference.panels import Panel
 from fastmetrics.inference.resampled import Resampled, add_resampled
 from fastmetrics.inputs.sources import Source, reduced
@@ -57,7 +56,7 @@ class _Strata:
 
 
 class Population:
-    """Every partition that holds any units has the same number of panels."""
+    """Rows in memory may have several panels, and a partition of a collection has at most one."""
 
     def __init__(self, panels: Source[list[Panel]]) -> None:
         self._panels = panels
@@ -71,13 +70,22 @@ class Population:
         self._strata = _Strata(numbers, sizes.cumsum(0))
         by_panel = zip(*(census.outlines for census in censuses if census.outlines), strict=True)
         self.outlines = list(map(_total_outline, by_panel))
+        self._summer = None
+        if isinstance(panels, list):
+            segments, draws = [panel.segments for panel in panels], int(sizes.sum())
+            self._summer = self.backend.prepare_sums(panels[0].blocks, segments, draws)
 
-    def draw(self, panel: int, seed: int, first: int, count: int) -> Resampled:
-        """Draw so many resamples of one panel's tables, numbered from ``first``."""
-        work = partial(_draw_partition, self._strata, self.backend, panel, seed, first, count)
+    def draw(self, seed: int, first: int, count: int) -> Iterator[Resampled]:
+        """Draw so many resamples, numbered from ``first``, of each panel's tables in turn."""
+        if isinstance(self._panels, list) and self._summer is not None:
+            draws = self.backend.asarray(self._strata.draws_in(self._panels[0], seed, first, count))
+            features = (panel.features for panel in self._panels)
+            yield from map(Resampled, features, self._summer(draws, seed, first, count))
+            return
+        work = partial(_draw_partition, self._strata, seed, first, count)
         drawn = reduced(self._panels, work, add_resampled, fan_in=2)
         assert drawn is not None
-        return drawn
+        yield drawn
 
 
 def _census(panels: list[Panel]) -> list[_Census]:
@@ -99,16 +107,15 @@ def _total_outline(outlines: Sequence[Outline]) -> Outline:
 
 
 def _draw_partition(
-    strata: _Strata, home: Backend, number: int, seed: int, first: int, count: int,
-    panels: list[Panel],
-) -> Resampled | None:  # fmt: skip
+    strata: _Strata, seed: int, first: int, count: int, panels: list[Panel]
+) -> Resampled | None:
     if not panels:
         return None
-    panel = panels[number]
+    (panel,) = panels
     draws = strata.draws_in(panel, seed, first, count)
     if panel.partition:
         seed = int(np.random.default_rng([seed, panel.partition]).integers(2**63))
     backend = panel.backend
     draws = backend.asarray(draws)
     values = backend.resample(panel.blocks, panel.segments, draws, seed, first, count)
-    return Resampled(panel.features.moved(home), home.asarray(values))
+    return Resampled(panel.features.moved(CPU), CPU.asarray(values))

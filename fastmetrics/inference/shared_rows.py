@@ -68,7 +68,7 @@ def row_panels(whole: Whole, needs_cells: bool, counted: Counted) -> list[Panel]
     threads = min(len(shared.model_ranges), thread_count(), _MOST_THREADS)
     run_tasks(work, shared.model_ranges, 1 if on_gpu(shared.units.slot) else threads)
     parts, size = [found[models.start] for models in shared.model_ranges], whole.labels.size
-    bundles = bundle(parts, size) if whole.in_memory else [parts]
+    bundles = bundle(parts, size, shared.units, backend) if whole.in_memory else [parts]
     supports = shared.supports() if whole.errors_only else None
     panels = assemble(shared.units, bundles, size, counted.table.counts.dtype, backend, supports)
     return [replace(panel, partition=rows.partition.number) for panel in panels]

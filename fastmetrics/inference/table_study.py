@@ -11,7 +11,7 @@ import numpy as np
 from fastmetrics.backends.cpu import WORKING_BYTES
 from fastmetrics.inference import covariance, influence, score_method, smoothing
 from fastmetrics.inference.absent import Absent, absent_from
-from fastmetrics.inference.drawing import Drawing, draw_scores
+from fastmetrics.inference.drawing import Drawing, ScoredPart, draw_scores
 from fastmetrics.inference.masses import float_margins, masses_of
 from fastmetrics.inference.panels import ARRAYS_PER_SCORE
 from fastmetrics.inference.population import Population
@@ -101,25 +101,29 @@ def _draw(
     population = Population(sample.panels(any(metric.needs_cells for metric in metrics)))
     opaque = any(metric.opaque for metric in metrics)
     turn = Lock() if opaque else nullcontext()  # users' metrics need not be thread-safe
-
-    def score(panel: int, first: int, count: int) -> Iterator[list[Array]]:
-        drawn = population.draw(panel, settings.seed, first, count)
-        step = count if population.in_memory and not opaque else _scored_at_once(drawn, opaque)
-        for start in range(0, count, step):
-            part = drawn
-            if step < count:
-                part = Resampled(drawn.features, drawn.values[:, start : start + step].copy())
-            tally = tally_of(Table(part, classes, derived=True))
-            with turn:
-                scores = [metric.evaluate(tally) for metric in metrics]
-            yield scores
-
     outlines = population.outlines
-    needed = [_bytes_per_resample(own.features, len(own.tables), counts.size) for own in outlines]
-    sent = None if population.in_memory else occupied
-    return draw_scores(
-        Drawing(population.backend, outlines, needed, score, sent), estimates, settings
+
+    def score(first: int, count: int) -> Iterator[ScoredPart]:
+        for outline, drawn in zip(
+            outlines, population.draw(settings.seed, first, count), strict=True
+        ):
+            step = count if population.in_memory and not opaque else _scored_at_once(drawn, opaque)
+            for start in range(0, count, step):
+                part = drawn
+                if step < count:
+                    part = Resampled(drawn.features, drawn.values[:, start : start + step].copy())
+                tally = tally_of(Table(part, classes, derived=True))
+                with turn:
+                    scores = [metric.evaluate(tally) for metric in metrics]
+                yield ScoredPart(outline.tables.start, first + start, scores)
+
+    needed = max(
+        _bytes_per_resample(own.features, len(own.tables), counts.size) for own in outlines
     )
+    _, features, units, blocks = outlines[0]
+    sent = None if population.in_memory else min(features, occupied)
+    drawing = Drawing(population.backend, units, blocks, needed, score, sent)
+    return draw_scores(drawing, estimates, settings)
 
 
 def _bytes_per_resample(features: int, tables: int, size: int) -> int:

@@ -21,6 +21,16 @@ def thread_count() -> int:
     return min(limits)
 
 
+def threads_for(work: int, per_thread: int) -> int:
+    """Return how many threads finish some work soonest. Each of two needs ``per_thread`` of it.
+
+    The caller wakes them one after another, so T threads take ``work / T`` plus a time that grows
+    with T. That is least where T is a square root.
+    """
+    wanted = math.isqrt(2 * (work // per_thread))
+    return 1 if wanted < 2 else min(wanted, thread_count())
+
+
 @cache
 def _quotas() -> list[int]:
     """Return, in cores, each CPU quota on this process's control group or on one above it."""

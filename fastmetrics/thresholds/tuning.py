@@ -16,7 +16,7 @@ from fastmetrics.labels.values import label_array
 from fastmetrics.metrics.disagreement import check_matrix_is_labelled
 from fastmetrics.metrics.register import MetricLike, resolve_metric
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn
-from fastmetrics.runtime.cores import thread_count
+from fastmetrics.runtime.cores import threads_for
 from fastmetrics.runtime.docstrings import documented
 from fastmetrics.runtime.hints import ArrayLike, Average, Axis, KappaWeights, Label, NanPolicy, Seed
 from fastmetrics.runtime.seeds import read_seed
@@ -26,6 +26,8 @@ from fastmetrics.thresholds.out_of_bag import expected_score
 from fastmetrics.thresholds.ranking import classes_cut, places_of, rank_rows
 from fastmetrics.thresholds.sweep import true_labels
 from fastmetrics.thresholds.tuners import Best, Floor, GradeTuner, Tuner, only_class, tuner_for
+
+_ROWS_PER_THREAD = 1 << 15
 
 
 @documented
@@ -129,7 +131,9 @@ def _tune(
     # Users' metrics need not be thread-safe.
     is_alone = any(own.opaque for own in (tuner.metric, *(floor.metric for floor in floors)))
     across = 1 if is_alone else scored.threads_for(len(places))
-    within = 1 if is_alone or across > 1 or scored.on_gpu else thread_count()
+    within = (
+        1 if is_alone or across > 1 or scored.on_gpu else threads_for(scored.rows, _ROWS_PER_THREAD)
+    )
 
     def tune(number: int) -> tuple[Best, float]:
         ranked = rank_rows(scored, places[number])

@@ -1,14 +1,24 @@
 """The Numba back end."""
 
+from collections.abc import Sequence
 from math import isqrt
 
 import numpy as np
 
-from fastmetrics.backends.cpu import curve_kernels, draw_kernels, leads, segments
+from fastmetrics.backends.cpu import curve_kernels, draw_kernels, feature_sums, leads, segments
 from fastmetrics.backends.cpu.adder import CpuAdder
 from fastmetrics.backends.cpu.bit_masks import are_bytes, most_classes, suits_masks
 from fastmetrics.backends.cpu.counter import BinCounter, SortCounter
-from fastmetrics.backends.protocol import Adder, Counter, Decoder, Job, Totals
+from fastmetrics.backends.protocol import (
+    Adder,
+    Blocks,
+    Counter,
+    Decoder,
+    Job,
+    Segments,
+    Summer,
+    Totals,
+)
 from fastmetrics.runtime.arrays import Array, to_host
 
 WORKING_BYTES = 160 << 20
@@ -24,6 +34,14 @@ class CpuBackend:
     add_rows = staticmethod(draw_kernels.add_rows)
     list_segments = staticmethod(segments.list_segments)
     largest_leads = staticmethod(leads.largest_leads)
+
+    def prepare_sums(self, blocks: Blocks, panels: Sequence[Segments], draws: int) -> Summer:
+        # Each panel may list all the units once more, for the supports.
+        entries = sum(own.offsets.size - blocks.units for own in panels)
+        sizes = sum(len(own.fields) for own in panels), entries
+        if len(panels) > 1 and feature_sums.suits_feature_sums(blocks, draws, *sizes):
+            return feature_sums.FeatureSums(blocks, panels)
+        return lambda *resamples: (self.resample(blocks, own, *resamples) for own in panels)
 
     def asarray(self, array: Array) -> Array:
         return to_host(array)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
+from fastmetrics.backends.cpu.byte_pairs import count_pairs, suits_byte_pairs
 from fastmetrics.backends.cpu.row_kernels import (
     FINISHED,
     counting_kernel,
@@ -13,10 +14,12 @@ from fastmetrics.backends.cpu.row_kernels import (
 )
 from fastmetrics.backends.cpu.survey import ROWS_PER_STEP, CpuMiss
 from fastmetrics.backends.cpu.tiles import TILE, job_tables
-from fastmetrics.backends.protocol import STRIDE, Job, Miss
+from fastmetrics.backends.protocol import ADDRESS, STRIDE, Job, Miss
+from fastmetrics.counts.layouts import Sparse
 from fastmetrics.counts.raw import RawCounts
-from fastmetrics.counts.sums import merge_equal
-from fastmetrics.runtime.cores import thread_count
+from fastmetrics.counts.sums import merge_equal, sum_by
+from fastmetrics.runtime.arrays import address
+from fastmetrics.runtime.cores import threads_for
 from fastmetrics.runtime.threads import run_tasks
 
 ROWS_PER_THREAD = 1 << 17  # fewer do not repay waking a thread
@@ -46,8 +49,7 @@ class _Counter:
         self._rows_per_thread = max(rows_per_thread // -(-job.scores_per_row // _SCORES_PER_ROW), 1)
 
     def _threads(self, rows: int) -> int:
-        wanted = rows // self._rows_per_thread
-        return 1 if wanted < 2 else min(wanted, thread_count())
+        return threads_for(rows, self._rows_per_thread)
 
     def _miss(self, runs: np.ndarray, length: int, failed_at: int, thorough: bool) -> Miss:
         arguments = runs, self._decoders, self._encodings, length
@@ -83,15 +85,23 @@ class BinCounter(_Counter):
         most_masks = most_classes(job.layout) if by_masks else 0
         ignores, margins = classes.ignored is not None, job.layout == "margins"
         self._kernel = counting_kernel(
-            is_pair, is_pair and ignores, job.weighted, margins, most_masks
+            is_pair,
+            is_pair and ignores,
+            job.weighted,
+            margins,
+            most_masks,
+            _byte_keys(job) if is_pair and by_masks else None,
         )
         self._bins, self._dtype = job.bins, np.dtype(np.float64 if job.weighted else np.int64)
         self._slots = _slots_for(job) * (2 if job.weighted else 1)
         self._total_bins = job.tables * job.bins
         self._size = self._total_bins * self._slots
+        self._by_pairs = suits_byte_pairs(job)
 
     def count(self, runs: np.ndarray, length: int, thorough: bool) -> RawCounts | Miss:
         rows = len(runs) * length
+        if self._by_pairs and (by_pairs := self._count_pairs(runs, length)) is not None:
+            return RawCounts(self.job.layout, self._codes, by_pairs)
         if rows < 2 * self._rows_per_thread:  # a single step, which needs no schedule
             counted = np.zeros(self._size, self._dtype)
             failed_at = self._kernel(
@@ -106,6 +116,24 @@ class BinCounter(_Counter):
             copies, counted = counted, np.zeros(self._total_bins, self._dtype)
             folding_kernel(self._dtype)(copies, self._size + _GAP, self._slots, counted)
         return RawCounts(self.job.layout, self._codes, counted)
+
+    def _count_pairs(self, runs: np.ndarray, length: int) -> np.ndarray | None:
+        """Give None if some row cannot be counted so. The general kernel then finds that row."""
+        if (found := count_pairs(runs, length, self._threads(length))) is None:
+            return None
+        (pairs, counts), of_pairs = found, runs.copy()
+        of_pairs[0, :, ADDRESS] = [address(side) for side in pairs]
+        cells = np.empty(counts.size, np.int64)
+        failed_at, _ = encoding_kernel()(
+            of_pairs, self._decoders, self._encodings, cells.size, 0, cells.size, 1, False, cells,
+            _NO_WEIGHTS,
+        )  # fmt: skip
+        if failed_at != FINISHED:
+            return None
+        cells, counts, size = cells[cells >= 0], counts[cells >= 0], self.job.encodings[-1].size
+        if self.job.layout == "dense":
+            return sum_by(cells, counts, self._bins)
+        return Sparse((), size, cells, counts).margins().T.ravel()
 
     def _count_in_parts(self, runs: np.ndarray, length: int) -> tuple[np.ndarray, int]:
         band, positions, part_size, threads, copies = self._division(runs, length)
@@ -151,6 +179,14 @@ class BinCounter(_Counter):
             band = min(band, max(2 * TILE, _BAND_ROWS // run_count))
             rows = run_count * band * -(-length // band)
         return band, rows, -(-rows // parts), threads, copies
+
+
+def _byte_keys(job: Job) -> np.dtype | None:
+    """Return the one dtype of a pair's columns, if 32-bit arithmetic on its bytes gives codes."""
+    (decoder, *others), classes = job.decoders, job.encodings[-1]
+    is_small = max(abs(classes.low), classes.span, abs(classes.ignored or 0)) < 2**30
+    is_key = decoder.lookup is None and decoder.dtype.kind in "iu"
+    return decoder.dtype if is_key and is_small and not others else None
 
 
 def _slots_for(job: Job) -> int:

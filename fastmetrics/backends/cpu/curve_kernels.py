@@ -6,13 +6,12 @@ from functools import cache
 import numpy as np
 from numba import float64, int32, int64, uint8, uint64
 
-from fastmetrics.backends.cpu.draw_kernels import count_draws
+from fastmetrics.backends.cpu.draw_kernels import MOST_DRAWN_BYTES, count_draws
 from fastmetrics.backends.protocol import Blocks
 from fastmetrics.counts.curve import NEGATIVES, OWN_SUM, POSITIVES, Area, Curve
 from fastmetrics.runtime.intrinsics import LANES, add_lanes, array_at, prefetch, stack_words
 from fastmetrics.runtime.jit import Kernel, compile_kernel, reads, writes
 
-_MOST_DRAWN_BYTES = 64 << 20  # so with more than a million units, fewer lanes are used
 _AHEAD = 12  # units, whose draws are fetched early
 _NO_WEIGHTS = np.empty(0)
 
@@ -21,7 +20,8 @@ def resample_curves(
     blocks: Blocks, curves: Sequence[tuple[Curve, Area]], draws: np.ndarray, seed: int, first: int,
     count: int,
 ) -> np.ndarray:  # fmt: skip
-    lanes = next((n for n in (LANES, 16) if n * blocks.units <= _MOST_DRAWN_BYTES), 4)
+    # With more than a million units, fewer resamples are drawn at once.
+    lanes = next((n for n in (LANES, 16) if n * blocks.units <= MOST_DRAWN_BYTES), 4)
     out = np.zeros((-(-count // lanes), len(curves), 3, lanes))
     for step, of_step in enumerate(out):
         drawn = count_draws(blocks, draws, seed, first + step * lanes, lanes)

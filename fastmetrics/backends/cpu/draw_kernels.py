@@ -12,6 +12,7 @@ from fastmetrics.runtime.jit import kernel, reads, writes
 
 _BLOCK_WORDS = (LANES << BLOCK_BITS) // 8
 _PICKS = 64 // BLOCK_BITS  # units picked by one random word
+MOST_DRAWN_BYTES = 64 << 20  # for the counts of all units, in each thread
 _CACHE_LINE = 64
 _NO_COUNTS = np.empty((0, 0), np.uint8)
 

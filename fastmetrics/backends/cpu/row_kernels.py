@@ -4,6 +4,7 @@ Each takes the rows from one position to another, as `locate` orders them. It st
 tile that it cannot count, and then returns the number of that tile's first row among all runs.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numba
@@ -51,14 +52,21 @@ _TWO_TILES = 2 * TILE
 
 @cache
 def counting_kernel(
-    is_pair: bool, ignores: bool, weighted: bool, margins: bool, most_masks: int
+    is_pair: bool,
+    ignores: bool,
+    weighted: bool,
+    margins: bool,
+    most_masks: int,
+    byte: np.dtype | None,
 ) -> Kernel:
     """Compile the kernel that adds rows to ``out``, which is flat (tables, bins, slots).
 
     Neighbouring rows add to different slots of a bin, so that skewed data does not wait on one
     counter. Under weights, every second slot keeps the rounding error of the one before.
     A pair is one truth and one prediction in a window, with nothing to omit; it may ignore a key.
+    If a ``byte`` is given, its keys are such bytes, and adjacent ones are read without widening.
     """
+    in_bytes, byte_type = byte is not None, np.dtype(byte or np.uint8).type
 
     def count(
         runs: np.ndarray, decoders: np.ndarray, encodings: np.ndarray, length: int, band: int,
@@ -104,27 +112,41 @@ def counting_kernel(
                     return surplus + place(TILE + i, i, 3 * predicted + 2, kept & wrong)
 
                 failed, surplus = False, 0
-                if is_pair:
-                    truth_at = load_keys(runs, decoders, run, 0, first, n, scratch + KEYS)
-                    guess_at = load_keys(runs, decoders, run, 1, first, n, scratch + CODES)
-                    truth, guess = array_at(truth_at, n, int64), array_at(guess_at, n, int64)
-                    low, span = uint64(encodings[0, LOW]), uint64(encodings[0, SPAN])
-                    size, ignored = uint32(encodings[0, SIZE]), encodings[0, IGNORED]
+
+                def place_pairs(
+                    truth: np.ndarray, guess: np.ndarray, word: Callable[[int], int]
+                ) -> tuple[bool, int]:
+                    low, span = word(encodings[0, LOW]), word(encodings[0, SPAN])
+                    size, ignored = uint32(encodings[0, SIZE]), word(encodings[0, IGNORED])
+                    any_fails, unwanted = False, uint32(0)
                     for i in range(n):
-                        true_key, predicted_key = truth[i], guess[i]
-                        true, predicted = uint64(true_key) - low, uint64(predicted_key) - low
+                        true_key, predicted_key = word(truth[i]), word(guess[i])
+                        true, predicted = word(true_key - low), word(predicted_key - low)
                         kept, has_codes = True, (true < span) & (predicted < span)
                         if ignores:
                             kept = true_key != ignored
                             has_codes |= (true < span) & (predicted_key == ignored)
                             predicted = span if predicted_key == ignored else predicted
-                        failed |= kept & (not has_codes)
+                        any_fails |= kept & (not has_codes)
                         if margins:
-                            surplus += place_margins(i, int64(true), int64(predicted), kept)
+                            unwanted += place_margins(i, int64(true), int64(predicted), kept)
                         else:
-                            surplus += place(i, i, uint32(true) * size + uint32(predicted), kept)
+                            unwanted += place(i, i, uint32(true) * size + uint32(predicted), kept)
                         if weighted:
-                            failed |= kept & (not is_valid(given[i]))
+                            any_fails |= kept & (not is_valid(given[i]))
+                    return any_fails, int64(unwanted)
+
+                if in_bytes and runs[run, 0, STRIDE] == runs[run, 1, STRIDE] == 1:
+                    failed, surplus = place_pairs(
+                        array_at(runs[run, 0, ADDRESS] + first, n, byte_type),
+                        array_at(runs[run, 1, ADDRESS] + first, n, byte_type),
+                        uint32,
+                    )
+                elif is_pair:
+                    truth_at = load_keys(runs, decoders, run, 0, first, n, scratch + KEYS)
+                    guess_at = load_keys(runs, decoders, run, 1, first, n, scratch + CODES)
+                    keys = array_at(truth_at, n, int64), array_at(guess_at, n, int64)
+                    failed, surplus = place_pairs(keys[0], keys[1], uint64)
                 else:
                     cells = array_at(scratch + CELLS, n, int64)
                     states = array_at(scratch + STATES, n, int64)
@@ -185,7 +207,7 @@ def counting_kernel(
 
     out = writes(float64 if weighted else int64)
     signature = (*JOB_TYPES, int64, int64, int64, int64, out, int64, int64)
-    variant = f"{is_pair:d}{ignores:d}{weighted:d}{margins:d}_{most_masks}"
+    variant = f"{is_pair:d}{ignores:d}{weighted:d}{margins:d}_{most_masks}_{byte}"
     return unchecked(compile_kernel(count, signature, variant))
 
 

@@ -20,6 +20,7 @@ from fastmetrics.backends.protocol import (
     Listing,
     Piece,
     Segments,
+    Summer,
     Totals,
 )
 from fastmetrics.counts.curve import Area, Curve, Side, area_sums
@@ -87,6 +88,9 @@ class CudaBackend:
         self, blocks: Blocks, segments: Segments, draws: Array, seed: int, first: int, count: int
     ) -> Array:
         return resampling.resample(self.device, blocks, segments, draws, seed, first, count)
+
+    def prepare_sums(self, blocks: Blocks, panels: Sequence[Segments], draws: int) -> Summer:
+        return lambda *resamples: (self.resample(blocks, own, *resamples) for own in panels)
 
     def count_draws(self, blocks: Blocks, draws: Array, seed: int, first: int, count: int) -> Array:
         return self.resample(blocks, resampling.each_unit_apart(blocks), draws, seed, first, count)
