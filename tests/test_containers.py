@@ -218,3 +218,16 @@ def test_jax_in_jax_out():
 def test_bad_input_names_its_cause(truth, guess, options, error, message):
     with pytest.raises(error, match=message):
         fm.accuracy(truth, guess, **options)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_of_many_models(library):
+    truth, models = skewed(50, 3, models=40)
+    named = {f"m{number}": own for number, own in enumerate(models)}
+    frame = need(library).DataFrame
+    assert fm.confusion_matrix(truth, frame(named)) == fm.confusion_matrix(truth, named)
+    for odd in ([None, *models[0, 1:].tolist()], models[0] + 0.0, models[0] + 2**60):
+        mixed = named | {"m0": odd}
+        assert fm.confusion_matrix(truth, frame(mixed), nan_policy="omit") == fm.confusion_matrix(
+            truth, mixed, nan_policy="omit"
+        )

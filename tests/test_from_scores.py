@@ -232,7 +232,7 @@ def test_other_calls_take_scores():
     scores = logits((200, 3))
     truth, guess = truth_for(scores, 1)
     view = fm.from_scores(scores, class_axis=1)
-    assert str(fm.report(truth, view)) == str(fm.report(truth, guess))
+    assert fm.report(truth, view).table == fm.report(truth, guess).table
     ends = [fm.asymptotic_interval(truth, y, metric="cohen_kappa").low for y in (view, guess)]
     assert ends[0] == ends[1]
     assert fm.confusion_matrix(truth, truth, by=view) == fm.confusion_matrix(truth, truth, by=guess)
@@ -440,3 +440,14 @@ def test_dask_frames_thresholds_and_comparisons():
     close(fm.accuracy(frame["truth"], models), wanted)
     board = fm.compare(frame["truth"], models, metric="accuracy", n_resamples=20)
     close(np.sort(board.estimate), np.sort(wanted))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.float32])
+def test_a_one_hot_row_of_zeros_is_no_class(backend, dtype):
+    one_hot = np.eye(3, dtype=dtype)[[0, 1, 2, 0]]
+    truth = fm.from_scores(backend.put(one_hot[:, 1:].copy()), class_axis=1)
+    for metric in (fm.accuracy, fm.roc_auc):
+        with pytest.raises(ValueError, match="all zeros"):
+            metric(truth, [0, 0, 1, 0])
+    unknown = np.where([[True], [False], [False], [False]], np.nan, one_hot)
+    assert fm.accuracy(fm.from_scores(unknown, class_axis=1), [2, 1, 2, 0], nan_policy="omit") == 1

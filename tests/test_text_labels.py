@@ -8,7 +8,7 @@ import pytest
 
 import fastmetrics as fm
 from tests.holders import ROUTES, TEXT_HOLDERS, pa, pl
-from tests.support import close
+from tests.support import close, need
 
 SPELLINGS = [
     ("yes", "Yes"),
@@ -180,3 +180,19 @@ def test_tuples_that_are_labels():
     assert fm.confusion_matrix([0, 1], [0, 1], by=paths).groups.size == 2
     with pytest.raises(ValueError, match="flatten"):
         fm.confusion_matrix(paths[:1], paths[:1]) + fm.confusion_matrix(paths[1:], paths[1:])
+
+
+@pytest.mark.parametrize("classes", [4, 5000])
+def test_long_columns_of_text_are_numbered_in_parts(classes):
+    polars, arrow = map(need, ["polars", "pyarrow"])
+    names = np.array(
+        [None, "é", "a", *(f"{'long ' * (n % 9)}label {n}" for n in range(classes - 3))], object
+    )
+    codes = np.random.default_rng(0).integers(0, classes, (2, 150_001))
+    expected = fm.cohen_kappa(*np.where(codes, codes, np.nan)[:, 7:], nan_policy="omit")
+    for hold in (
+        polars.Series, arrow.array, pd.Series, lambda x: np.array([own or "" for own in x]),
+        lambda x: arrow.chunked_array([x[:99], x[99:]], arrow.string_view()),
+    ):  # fmt: skip
+        columns = [hold(names[own].tolist())[7:] for own in codes]
+        close(fm.cohen_kappa(*columns, nan_policy="omit"), expected)

@@ -11,6 +11,8 @@ from fastmetrics.inputs.frames import read_arrow, read_pandas, read_polars
 from fastmetrics.inputs.sequences import read_list, read_masked, read_numpy, read_other
 from fastmetrics.inputs.tensors import read_cupy, read_jax, read_torch
 
+_MANY_COLUMNS, _SHORT_COLUMN = 32, 1 << 14
+
 
 class LazyInput(TypeError):
     """An input is a Dask collection, which is read one partition at a time or not at all."""
@@ -80,6 +82,30 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
     if hasattr(frame, "get_columns"):
         return [(series.name, series) for series in frame.get_columns()]
     return list(zip(frame.column_names, frame.columns, strict=True))
+
+
+def read_block(frame: Any, argument: str) -> tuple[Column, list[object]] | None:
+    """Read a frame of many short columns of one numeric dtype as (columns, rows), with their names.
+
+    Reading each column apart would take longer than counting it.
+    """
+    rows, columns = frame.shape if is_frame(frame) and hasattr(frame, "dtypes") else (0, 0)
+    if columns < _MANY_COLUMNS or not 1 < rows <= _SHORT_COLUMN:
+        return None
+    dtypes = list(frame.dtypes) if hasattr(frame, "null_count") else frame.dtypes.tolist()
+    if dtypes.count(dtypes[0]) < columns or not _is_plain_number(frame, dtypes[0]):
+        return None
+    block = read_numpy(frame.to_numpy().T, argument)
+    block.index = getattr(frame, "index", None)
+    return block, frame.columns if hasattr(frame, "null_count") else frame.columns.tolist()
+
+
+def _is_plain_number(frame: Any, dtype: Any) -> bool:
+    if isinstance(dtype, np.dtype) or not hasattr(frame, "null_count"):
+        return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    # Polars would turn integers with gaps into floats, which cannot hold them all.
+    is_whole = dtype.is_integer() and "128" not in str(dtype)
+    return dtype.is_float() or (is_whole and not frame.null_count().to_numpy().any())
 
 
 @cache

@@ -9,7 +9,13 @@ import numpy as np
 
 from fastmetrics.inputs.column import Column, with_missing
 from fastmetrics.inputs.sequences import read_flat_list, read_numpy
-from fastmetrics.inputs.text import number_fixed_width
+from fastmetrics.inputs.text import (
+    Numbered,
+    in_parts,
+    number_between,
+    number_few_hashes,
+    number_fixed_width,
+)
 from fastmetrics.labels.values import python_values
 
 _SMALL_POOL = 1000
@@ -45,7 +51,8 @@ def _read_extension_array(values: Any, argument: str) -> Column:
 def read_polars(data: Any, argument: str) -> Column:
     polars = sys.modules["polars"]
     if data.dtype == polars.String:
-        data = data.cast(polars.Categorical(polars.Categories.random()))
+        codes, labels = in_parts(lambda part: _number_polars_text(data[part]), len(data))
+        return Column(codes, argument, labels)
     dtype, has_nulls = data.dtype, data.null_count() > 0
     ordered = isinstance(dtype, polars.Enum)
     if ordered or isinstance(dtype, polars.Categorical):
@@ -74,6 +81,26 @@ def read_polars(data: Any, argument: str) -> Column:
     return read_flat_list(data.to_list(), argument)
 
 
+def _number_polars_text(data: Any) -> Numbered:
+    """Polars hashes its strings ten times as fast as it encodes them."""
+    if numbered := number_few_hashes(data.hash().to_numpy()):
+        return numbered[0], data.gather(numbered[1]).to_list()
+    polars, labels = sys.modules["polars"], data.unique().drop_nulls()
+    codes = data.cast(polars.Enum(labels)).to_physical().cast(polars.Int32).fill_null(len(labels))
+    return codes.to_numpy(), [*labels.to_list(), None]
+
+
+def _number_arrow_text(data: Any, argument: str) -> Numbered:
+    """Our own kernel takes half the time of Arrow's ``dictionary_encode``."""
+    _, offsets, characters = data.buffers()
+    edges = np.frombuffer(offsets, np.int64, len(data) + 1, 8 * data.offset)
+    codes, first_rows = number_between(np.frombuffer(characters or b"", np.uint8), edges, argument)
+    if not data.null_count:
+        return codes, data.take(first_rows).to_pylist()
+    is_null = data.is_null().to_numpy(zero_copy_only=False)
+    return np.where(is_null, first_rows.size, codes), [*data.take(first_rows).to_pylist(), None]
+
+
 def _with_nanoseconds(times: list[Any], ticks: np.ndarray, unit: str) -> list[Any]:
     """Give Python's times back the nanoseconds that they cannot hold."""
     for position in np.flatnonzero(ticks % 1000) if unit == "ns" else ():
@@ -97,10 +124,13 @@ def _with_nanoseconds(times: list[Any], ticks: np.ndarray, unit: str) -> list[An
 def read_arrow(data: Any, argument: str) -> Column:
     arrow = sys.modules["pyarrow"]
     kinds = arrow.types
-    if kinds.is_string_view(data.type):
-        data = data.cast(arrow.large_string())
-    if kinds.is_string(data.type) or kinds.is_large_string(data.type):
-        data = data.dictionary_encode()
+    is_text = kinds.is_string(data.type) or kinds.is_large_string(data.type)
+    if len(data) and (is_text or kinds.is_string_view(data.type)):
+        text = data.cast(arrow.large_string())
+        if isinstance(text, arrow.ChunkedArray):
+            text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+        codes, labels = in_parts(lambda part: _number_arrow_text(text[part], argument), len(text))
+        return Column(codes, argument, labels)
     chunks = data.chunks if isinstance(data, arrow.ChunkedArray) else [data]
     if not chunks:
         return read_flat_list([], argument)

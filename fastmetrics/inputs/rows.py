@@ -16,6 +16,7 @@ from fastmetrics.inputs.containers import (
     frame_columns,
     holds_named_columns,
     is_lazy,
+    read_block,
     read_column,
     reader_for,
 )
@@ -177,9 +178,12 @@ def read_rows(
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
     truth = _class_reader(type(y_true))(y_true, "y_true")
+    # An accumulator must not wait for a GPU.
+    if type(y_true) is ScoreView and not (axis is ... and on_gpu(truth.values)):
+        y_true._check_every_row_is_marked()
     if axis is ...:
         axis = None if truth.values.ndim == 1 else every_axis(truth.values.shape)
-    predictions, models, one_by_one = _read_models(y_pred, truth)
+    predictions, models, one_by_one = _read_models(y_pred, truth, axis)
     columns = [truth, *predictions]
     if not (sample_weight is by is clusters is None):
         columns = with_row_arguments(columns, sample_weight, by, clusters)
@@ -197,7 +201,9 @@ def read_rows(
     return Rows(plan, columns, batch, sample_shape, run_shape, models)
 
 
-def read_class_column(y_true: ArrayLike) -> Column:
+def read_truth(y_true: ArrayLike) -> Column:
+    if type(y_true) is ScoreView:
+        y_true._check_every_row_is_marked()
     return _class_reader(type(y_true))(y_true, "y_true")
 
 
@@ -240,15 +246,15 @@ def _find_class_reader(kind: type) -> Reader:
 _class_reader: Callable[[type], Reader] = cache(_find_class_reader)
 
 
-def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray | None, bool]:
+def _read_models(
+    y_pred: Any, truth: Column, axis: Axis
+) -> tuple[list[Column], np.ndarray | None, bool]:
     """Return the columns of predictions, their names, and whether they form a batch axis."""
     if holds_named_columns(type(y_pred)):
+        if axis is None and truth.values.ndim == 1 and (block := read_block(y_pred, "y_pred")):
+            return [block[0]], _model_names(block[1]), False
         named = frame_columns(y_pred)
-        if not named:
-            raise ValueError("y_pred holds no models; give it at least one.")
-        names = label_array([canonical(name) for name, _ in named])
-        if len(set(names.tolist())) < len(named):
-            raise ValueError(f"y_pred's models need distinct names, not {names.tolist()}.")
+        names = _model_names([name for name, _ in named])
         return (
             [_class_reader(type(data))(data, f"y_pred[{name!r}]") for name, data in named],
             names,
@@ -263,6 +269,15 @@ def _read_models(y_pred: Any, truth: Column) -> tuple[list[Column], np.ndarray |
             True,
         )
     return [_class_reader(type(y_pred))(y_pred, "y_pred")], None, False
+
+
+def _model_names(given: list[object]) -> np.ndarray:
+    if not given:
+        raise ValueError("y_pred holds no models; give it at least one.")
+    names = given if set(map(type, given)) <= {int, str} else list(map(canonical, given))
+    if len(set(names)) < len(names):
+        raise ValueError(f"y_pred's models need distinct names, not {names}.")
+    return label_array(names)
 
 
 def lists_models(y_pred: Sequence[object]) -> bool:

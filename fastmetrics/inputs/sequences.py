@@ -3,6 +3,7 @@
 import array
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -28,9 +29,7 @@ def read_numpy(data: np.ndarray, argument: str) -> Column:
         return Column(data.view("V2"), argument)
     flat = data.reshape(-1)
     if kind in "USMm":
-        codes, first_rows = text.number_fixed_width(flat, argument)
-        distinct = flat[first_rows]
-        column = Column(codes, argument, list(distinct) if kind in "mM" else distinct.tolist())
+        column = _coded(text.in_parts(partial(_number_fixed, flat, argument), flat.size), argument)
     elif kind == "O" and (numbered := text.number_shared_objects(flat)):
         column = _coded(numbered, argument)
     elif kind in "OT":
@@ -38,6 +37,12 @@ def read_numpy(data: np.ndarray, argument: str) -> Column:
     else:
         raise TypeError(f"{argument} has dtype {data.dtype}; pass numbers, booleans or text.")
     return column.reshaped(data.shape)
+
+
+def _number_fixed(values: np.ndarray, argument: str, part: slice) -> text.Numbered:
+    codes, first_rows = text.number_fixed_width(values[part], argument)
+    distinct = values[part][first_rows]
+    return codes, list(distinct) if values.dtype.kind in "mM" else distinct.tolist()
 
 
 def _narrowed(long_doubles: np.ndarray, argument: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Scores that stand for labels."""
 
 from dataclasses import replace
+from math import prod
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -105,6 +106,22 @@ class ScoreView:
             fits_floats = labels.dtype != object and abs(labels.astype(float)).max() < 2**53
             labels = np.append(labels, np.array([np.nan if fits_floats else None]))
         return np.asarray(labels.take(codes), dtype)
+
+    def _check_every_row_is_marked(self) -> None:
+        """In a one-hot truth, a row of zeros has no class. It must not pass for the first."""
+        scores = self._scores
+        if isinstance(scores, Column) and self._rule.class_axis is not None:
+            with working_on(scores.origin):
+                values = scores.values
+                marks = int(
+                    np.count_nonzero(values.view(np.uint16) if values.dtype.kind == "V" else values)
+                )
+            if marks < prod(self.shape):
+                raise ValueError(
+                    "y_true has a one-hot row of all zeros. If the first class's column was "
+                    "dropped, add it; if the class is unknown, fill the row with NaN and pass "
+                    'nan_policy="omit".'
+                )
 
     def _widened(self, argument: str) -> Column:
         """Return the scores themselves, in a dtype that has arithmetic."""
