@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import torch
 from scipy import optimize, sparse, stats
 from sklearn import metrics as sk
@@ -62,7 +63,7 @@ def counting(rows, classes, dtype, target, everyone=False):
     truth, guess = skewed(rows, classes, dtype)
     rivals = [Rival("NumPy", partial(numpy_kappa, truth, guess, classes), target)]
     if dtype is np.int64 and classes <= 100:
-        rivals.append(Rival("reading the input", read_only(truth, guess), 1 / 1.5))
+        rivals.append(Rival("reading the input", read_only(truth, guess), 1 / 1.3))
         rivals.append(Rival("scikit-learn", partial(sk.cohen_kappa_score, truth, guess), 100))
     if everyone:
         tensors = partial(multiclass_cohen_kappa, *map(torch.from_numpy, (guess, truth)), classes)
@@ -80,6 +81,13 @@ def sweep():
     return partial(fm.cohen_kappa, truth, models), [loop]
 
 
+def wide_frame():
+    truth, models = skewed(100, 5, models=5000)
+    frame = pd.DataFrame({f"model {number}": own for number, own in enumerate(models)})
+    as_array = Rival("ours on its array", partial(fm.cohen_kappa, truth, models), 1 / 3)
+    return partial(fm.cohen_kappa, truth, frame), [as_array]
+
+
 def small():
     data = skewed(100, 5)
     return partial(fm.cohen_kappa, *data), [
@@ -91,6 +99,9 @@ def text(hold):
     names = np.array(["negative", "neutral", "positive", "mixed", "off topic"])
     data = [hold(names[codes]) for codes in skewed(MILLION, 5)]
     rival = Rival("scikit-learn", partial(sk.cohen_kappa_score, *data), 20)
+    if hold in (pd.Series, pl.Series, pa.array):
+        plain = [np.asarray(own).astype(names.dtype) for own in data]
+        rival = Rival("scikit-learn, on NumPy text", partial(sk.cohen_kappa_score, *plain), 60)
     if hold is pd.Categorical:
         rival = Rival("its integer codes", partial(fm.cohen_kappa, *(x.codes for x in data)), 0.5)
     return partial(fm.cohen_kappa, *data), [rival]
@@ -294,13 +305,17 @@ register("kappa, 10M int64 rows, K = 100", counting, 10 * MILLION, 100, np.int64
 register("kappa, 10M int64 rows, K = 1,000", counting, 10 * MILLION, 1000, np.int64, 4)
 register("kappa, 10M uint8 rows, K = 5", counting, 10 * MILLION, 5, np.uint8, 15)
 register("kappa, 10M uint8 rows, K = 16", counting, 10 * MILLION, 16, np.uint8, 15)
+register("kappa, 10M uint8 rows, K = 33", counting, 10 * MILLION, 33, np.uint8, 10)
+register("kappa, 10M uint8 rows, K = 250", counting, 10 * MILLION, 250, np.uint8, 10)
 register("kappa, 10M booleans", counting, 10 * MILLION, 2, bool, 40)
 register("kappa, 1,000 models x 100,000 uint8 rows", sweep)
+register("kappa, a pandas frame of 5,000 models x 100 rows", wide_frame)
 register("kappa, 100 rows", small)
 register("kappa, 1M text labels, NumPy", text, np.asarray)
 register("kappa, 1M text labels, list", text, np.ndarray.tolist)
 register("kappa, 1M text labels, pandas", text, pd.Series)
 register("kappa, 1M text labels, Polars", text, pl.Series)
+register("kappa, 1M text labels, Arrow", text, pa.array)
 register("kappa, 1M text labels, categorical", text, pd.Categorical)
 register("stream, 1,000 batches of 256 rows", stream)
 register("bootstrap, 1M rows, K = 5, 10,000 resamples", one_model)

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import fastmetrics as fm
+from fastmetrics.metrics import register
 from tests.support import ROOT, missing, need, run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -65,3 +66,9 @@ def test_the_reference_lists_every_public_name():
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"(?m)^python3 .*pytest.*$", (ROOT / "README.md").read_text())
     assert command in (ROOT / ".ci/run").read_text()
+
+
+@pytest.mark.parametrize("name", sorted(register._REGISTER))
+def test_each_metric_names_its_synonyms_relatives_and_source(name):
+    text = " ".join(getattr(fm, name).__doc__.split())
+    assert re.search(r"[Aa]lso called.*See Also -+ \w.*References -+ .*\(\d{4}\)", text)

@@ -91,12 +91,12 @@ def test_ordinal_scale_guards():
         fm.quadratic_weighted_kappa([0, 1, 2], [0, 1, 1], labels=[1, 0, 2])
     with pytest.raises(ValueError, match="no place on an ordinal scale"):
         fm.quadratic_weighted_kappa([0, 1, 2], [0, 255, 1], ignore=255)
-    with pytest.warns(UserWarning, match="99"):
+    with pytest.raises(ValueError, match="99 lies far"):
         fm.quadratic_weighted_kappa([0, 1, 2, 3, 4, 99], [0, 1, 2, 3, 4, 4])
 
 
 @pytest.mark.filterwarnings("error")
-def test_ordinary_scales_do_not_warn():
+def test_ordinary_scales_are_accepted():
     assert fm.quadratic_weighted_kappa([0, 10, 20, 50], [0, 10, 20, 50]) == 1
     assert fm.quadratic_weighted_kappa([0, 1, 99], [0, 1, 99], labels=[0, 1, 99]) == 1
 

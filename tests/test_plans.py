@@ -135,9 +135,7 @@ def test_categoricals_of_bytes_with_gaps():
     close(fm.cohen_kappa(*given, nan_policy="omit"), fm.cohen_kappa(expected))
 
 
-@pytest.mark.parametrize(
-    ("truth", "metric"), [([1, 1], fm.informedness), ([0, 1, 2, 99], fm.quadratic_weighted_kappa)]
-)
+@pytest.mark.parametrize(("truth", "metric"), [([1, 1], fm.informedness), ([1, 1], fm.roc_auc)])
 def test_warnings_point_at_the_users_line(truth, metric):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

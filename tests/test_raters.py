@@ -222,6 +222,11 @@ def test_measurements(level):
         close(fm.krippendorff_alpha(table * 1e-200, level=level), expected)
 
 
+def test_whole_measurements_may_have_outliers():
+    table = [[1, 2], [3, 3], [4, 5], [470, 500]]
+    close(fm.krippendorff_alpha(table, level="interval"), naive_raters.alpha(table, "interval"))
+
+
 def test_many_distinct_values_take_linear_memory():
     rng = np.random.default_rng(0)
     table = rng.normal(size=(50_000, 1)) + rng.normal(size=(50_000, 2))
@@ -259,6 +264,8 @@ SPLIT = {"ann": ["yes", "no"] * 9, "bo": ["yes", "no"] * 9, "judge": ["pos", "ne
         (lambda: fm.bootstrap([[None, None]] * 2, metric="gwet_ac"), "No item was rated twice"),
         (lambda: fm.pairwise([[1, None], [None, 2]], metric="kappa"), "No item was rated twice"),
         (lambda: fm.fleiss_kappa(COUNTS), "from_counts"),
+        (lambda: fm.fleiss_kappa(rated(50, 3, 3).T), "transpose"),
+        (lambda: fm.krippendorff_alpha([[1, 2], [3, 99], [4, 4]], level="interval"), "grade 99"),
         (lambda: fm.conger_kappa(fm.Ratings.from_counts(COUNTS)), "who gave each rating"),
         (lambda: fm.pairwise(fm.Ratings.from_counts(COUNTS), metric="kappa"), "who gave each"),
         (lambda: fm.Ratings.from_counts([[0.5, 0.5]]), "whole numbers"),

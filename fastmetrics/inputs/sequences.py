@@ -3,8 +3,8 @@
 import array
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import chain
+from functools import partial, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,8 @@ def is_nested(data: Sequence[Any]) -> bool:
 def read_list(data: Sequence[Any], argument: str) -> Column:
     shape = [len(data)]
     while is_nested(data):
-        if any(not is_nested([row]) or len(row) != len(data[0]) for row in data):
+        are_lists = set(map(type, data)) <= {list, tuple}
+        if not (are_lists or all(is_nested([row]) for row in data)) or len(set(map(len, data))) > 1:
             raise ValueError(
                 f"The rows of {argument} differ in length. {FLATTEN_ADVICE} If each is a model, "
                 "they need the same length."
@@ -80,7 +81,7 @@ def read_list(data: Sequence[Any], argument: str) -> Column:
         if all(type(row) is np.ndarray and row.dtype == data[0].dtype for row in data):
             return read_numpy(np.stack(data).reshape(*shape, *data[0].shape), argument)
         shape.append(len(data[0]))
-        data = list(chain.from_iterable(map(_items, data)))
+        data = reduce(iadd, data if are_lists else map(list, map(_items, data)), [])
     column = read_flat_list(data, argument)
     return column if len(shape) == 1 else column.reshaped(tuple(shape))
 

@@ -54,7 +54,8 @@ def cohen_kappa(
     """Cohen's kappa: ``1 - observed / expected disagreement``, from -1 to 1.
 
     The expected disagreement is that of a model that predicts each class as often, but at
-    random. Under a matrix of costs, kappa can fall below -1.
+    random. Under a matrix of costs, kappa can fall below -1. Also called the Heidke skill
+    score.
 
     Parameters
     ----------
@@ -65,6 +66,16 @@ def cohen_kappa(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    scott_pi : Pools the two sides' class sizes.
+    conger_kappa : The same, for many raters.
+
+    References
+    ----------
+    Cohen (1960), Educational and Psychological Measurement 20, 37-46. With weights, Cohen (1968),
+    Psychological Bulletin 70, 213-220.
 
     Examples
     --------
@@ -94,7 +105,8 @@ def quadratic_weighted_kappa(
 ) -> Scores:
     """Kappa for ordered grades: ``1 - sum((t - p)^2) / its value by chance``, from -1 to 1.
 
-    Numbers are their own scale. Other labels are evenly spaced in their declared order.
+    Also called QWK. Numbers are their own scale. Other labels are evenly spaced in their declared
+    order.
 
     Parameters
     ----------
@@ -102,6 +114,15 @@ def quadratic_weighted_kappa(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    cohen_kappa : Takes other weights.
+    tune_thresholds : Finds the cuts of a regression that maximise it.
+
+    References
+    ----------
+    Cohen (1968), Psychological Bulletin 70, 213-220.
 
     Examples
     --------
@@ -141,8 +162,8 @@ def scott_pi(
 ) -> Scores:
     """Scott's pi: ``1 - observed / expected disagreement``, from -1 to 1.
 
-    Unlike kappa, chance draws both raters from their pooled class sizes. It equals Fleiss'
-    kappa for two raters.
+    Unlike kappa, chance draws both raters from their pooled class sizes. It is also called
+    Fleiss' kappa for two raters.
 
     Parameters
     ----------
@@ -153,6 +174,15 @@ def scott_pi(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    cohen_kappa : Keeps the two sides' class sizes apart.
+    fleiss_kappa : The same, for many raters.
+
+    References
+    ----------
+    Scott (1955), Public Opinion Quarterly 19, 321-325.
 
     Examples
     --------

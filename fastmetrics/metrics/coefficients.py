@@ -225,7 +225,7 @@ def gwet_ac(
 
     For K classes with shares p, chance is ``sum(p * (1 - p)) / (K - 1)``. It is small when one
     class is nearly everything, so AC1 stays close to the observed agreement there. The largest
-    of the `weights` counts as complete disagreement.
+    of the `weights` counts as complete disagreement. Also called Gwet's gamma.
 
     Parameters
     ----------
@@ -319,7 +319,7 @@ def _krippendorff_alpha(level: Level) -> Metric:
         if t.table.counts.dtype.kind == "f":
             raise alpha_needs_counts()
         if graded:
-            check_scale(t)
+            check_scale(t, are_measured=True)
 
     return Metric(
         formula, (-1, 1), cost=cost_of, graded=graded, check=check, opaque=by_rank,
@@ -346,7 +346,8 @@ def krippendorff_alpha(
     """Krippendorff's alpha: ``1 - observed / expected disagreement``, from -1 to 1.
 
     The observed disagreement is the mean distance from a rating to the others of its item. The
-    expected one is that to all other ratings. Items with a single rating are left out.
+    expected one is that to all other ratings. Items with a single rating are left out. Also
+    called K-alpha.
 
     Parameters
     ----------

@@ -61,6 +61,16 @@ def informedness(
 
     {score}
 
+    See Also
+    --------
+    markedness : The same, with truth and prediction swapped.
+    balanced_accuracy : For two classes, it is (informedness + 1) / 2.
+
+    References
+    ----------
+    Youden (1950), Cancer 3, 32-35. Powers (2011), Journal of Machine Learning Technologies 2,
+    37-63.
+
     Examples
     --------
     >>> cm = fm.ConfusionMatrix([[950, 50], [20, 80]])
@@ -112,6 +122,14 @@ def markedness(
 
     {score}
 
+    See Also
+    --------
+    informedness : The same, with truth and prediction swapped.
+
+    References
+    ----------
+    Powers (2011), Journal of Machine Learning Technologies 2, 37-63.
+
     Examples
     --------
     >>> cm = fm.ConfusionMatrix([[950, 50], [20, 80]])
@@ -149,7 +167,7 @@ def matthews_corrcoef(
     """The correlation of truth and prediction over K classes, from -1 to 1.
 
     ``sum(TP TN - FP FN) / sqrt(sum(t (N - t)) sum(p (N - p)))``, where t and p are each class's
-    true and predicted size. For two classes it is the phi coefficient.
+    true and predicted size. Also called MCC, Gorodkin's R_K and, for two classes, phi.
 
     Parameters
     ----------
@@ -157,6 +175,15 @@ def matthews_corrcoef(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    informedness, markedness : For two classes, its square is their product.
+
+    References
+    ----------
+    Matthews (1975), Biochimica et Biophysica Acta 405, 442-451. For K classes, Gorodkin (2004),
+    Computational Biology and Chemistry 28, 367-374.
 
     Examples
     --------

@@ -49,12 +49,23 @@ def accuracy(
 ) -> Scores:
     """The share of rows that are right: ``sum(TP) / N``, from 0 to 1.
 
+    Also called observed agreement, and one minus the error rate.
+
     Parameters
     ----------
     {inputs}
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    cohen_kappa : Accuracy, corrected for chance.
+    balanced_accuracy : Gives every class the same weight.
+
+    References
+    ----------
+    Sokolova and Lapalme (2009), Information Processing and Management 45, 427-437.
 
     Examples
     --------
@@ -82,12 +93,24 @@ def balanced_accuracy(
 ) -> Scores:
     """The mean of ``TP / (TP + FN)`` over the classes in the truth, from 0 to 1.
 
+    Also called macro recall, and unweighted average recall.
+
     Parameters
     ----------
     {inputs}
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    informedness : Is 0 for guessing.
+    geometric_mean : Punishes a neglected class more.
+
+    References
+    ----------
+    Brodersen, Ong, Stephan and Buhmann (2010), 20th International Conference on Pattern
+    Recognition, 3121-3124.
 
     Examples
     --------
@@ -187,6 +210,14 @@ def precision(
 
     {score}
 
+    See Also
+    --------
+    recall, f1, markedness
+
+    References
+    ----------
+    van Rijsbergen (1979), Information Retrieval, chapter 7.
+
     Examples
     --------
     >>> cm = fm.ConfusionMatrix([[950, 50], [20, 80]])
@@ -236,6 +267,14 @@ def recall(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    precision, specificity, informedness
+
+    References
+    ----------
+    Yerushalmy (1947), Public Health Reports 62, 1432-1449.
 
     Examples
     --------
@@ -287,6 +326,14 @@ def specificity(
 
     {score}
 
+    See Also
+    --------
+    recall, informedness
+
+    References
+    ----------
+    Yerushalmy (1947), Public Health Reports 62, 1432-1449.
+
     Examples
     --------
     >>> cm = fm.ConfusionMatrix([[950, 50], [20, 80]])
@@ -326,7 +373,7 @@ def negative_predictive_value(
 ) -> Scores:
     """The share of a class's rejections that are right: ``TN / (TN + FN)``, from 0 to 1.
 
-    It is 0 for a class that is always predicted although others occur.
+    Also called NPV. It is 0 for a class that is always predicted although others occur.
 
     Parameters
     ----------
@@ -338,6 +385,14 @@ def negative_predictive_value(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    precision, markedness
+
+    References
+    ----------
+    Vecchio (1966), New England Journal of Medicine 274, 1171-1173.
 
     Examples
     --------
@@ -389,6 +444,15 @@ def f1(
 
     {score}
 
+    See Also
+    --------
+    jaccard : Ranks one class's predictions in the same order.
+    matthews_corrcoef : Also counts the true negatives.
+
+    References
+    ----------
+    Dice (1945), Ecology 26, 297-302. van Rijsbergen (1979), Information Retrieval, chapter 7.
+
     Examples
     --------
     >>> cm = fm.ConfusionMatrix([[950, 50], [20, 80]])
@@ -426,6 +490,8 @@ def jaccard(
 ) -> Scores:
     """Intersection over union: ``TP / (TP + FP + FN)``, from 0 to 1.
 
+    Also called IoU, the Tanimoto coefficient, and the threat score.
+
     Parameters
     ----------
     {inputs}
@@ -436,6 +502,14 @@ def jaccard(
     {row_options}
 
     {score}
+
+    See Also
+    --------
+    f1 : Ranks one class's predictions in the same order.
+
+    References
+    ----------
+    Jaccard (1912), New Phytologist 11, 37-50.
 
     Examples
     --------

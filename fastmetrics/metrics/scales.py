@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fastmetrics.labels.classes import Classes
-from fastmetrics.runtime.alerts import warn
 from fastmetrics.runtime.arrays import Array, namespace, to_host
 from fastmetrics.tables.tally import Tally
 
 # A grade is far from the rest if it lies beyond a gap of this many usual steps.
 _WIDE_GAP = 10
+_USUAL_MARKS = frozenset({-9999, -999, -100, -99, 99, 255, 999, 9999})
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Scale:
             grades[self._on_scale] = numbers = _centred(labels)
             self._fault = _fault_in_numbers(classes, numbers)
             if not (self._fault or classes.orders or labels.dtype.kind == "f"):  # measurements
-                self._far = labels[_far_from_the_rest(numbers)][:5].tolist()
+                self._far = labels[_far_from_the_rest(numbers)].tolist()
             if labels.dtype.kind != "i":
                 grades = unit_scaled(grades)
         else:
@@ -62,8 +62,13 @@ class Scale:
             self._first_unplaced = _first_unplaced(classes, labels)
         self.linear, self.quadratic = Distance(grades, False), Distance(grades, True)
 
-    def check(self, classes: Classes, occurring: Callable[[], Array]) -> None:
-        """``occurring`` flags the classes that each table holds, as (K, *batch)."""
+    def check(
+        self, classes: Classes, occurring: Callable[[], Array], are_measured: bool = False
+    ) -> None:
+        """``occurring`` flags the classes that each table holds, as (K, *batch).
+
+        Values that ``are_measured`` may have outliers, so only the usual marks of a gap count.
+        """
         if self._ignored >= 0 and occurring()[self._ignored].any():
             raise ValueError(
                 f"y_pred holds the ignored label {classes.ignored!r} in a kept row, and it has no "
@@ -71,11 +76,11 @@ class Scale:
             )
         if self._fault:
             raise ValueError(self._fault)
-        if self._far:
-            warn(
-                f"The grade {', '.join(map(str, self._far))} lies far outside the rest, and "
-                "dominates the score. If it marks a missing rating, use ignore= or NaN; if it "
-                "is real, declare the scale in labels=."
+        if far := [label for label in self._far if not are_measured or label in _USUAL_MARKS]:
+            raise ValueError(
+                f"The grade {', '.join(map(str, far[:5]))} lies far outside the rest, and would "
+                "dominate the score. If it marks a missing rating, use ignore= or NaN; if it is "
+                "real, declare the scale in labels=."
             )
         if first := self._first_unplaced:
             # Labels outside the order matter only if they occur; and any two labels make a scale.
@@ -99,9 +104,9 @@ def scale_of(classes: Classes) -> Scale:
     return scale
 
 
-def check_scale(tally: Tally) -> None:
+def check_scale(tally: Tally, are_measured: bool = False) -> None:
     classes = tally.table.classes
-    scale_of(classes).check(classes, lambda: tally.occurs)
+    scale_of(classes).check(classes, lambda: tally.occurs, are_measured)
 
 
 def unit_scaled(values: np.ndarray) -> np.ndarray:

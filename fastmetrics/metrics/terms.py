@@ -184,7 +184,9 @@ def _check_suits(metric: Metric, rated: Rated) -> None:
     if not coefficient.takes_fractions:
         check_no_fractions(classes)
     if metric.graded:
-        scale_of(classes).check(classes, lambda: np.ones((labels.size, 1), bool))
+        scale_of(classes).check(
+            classes, lambda: np.ones((labels.size, 1), bool), coefficient.takes_fractions
+        )
 
 
 def check_no_fractions(classes: Classes) -> None:

@@ -19,7 +19,6 @@ from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.origin import common_origin, working_on
 from fastmetrics.inputs.plans import read_ignore
 from fastmetrics.inputs.row_order import check_row_order
-from fastmetrics.inputs.sequences import is_nested
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import read_labels
 from fastmetrics.raters import mistakes
@@ -35,6 +34,7 @@ def read_wide(table: ArrayLike, labels: ArrayLike | None, ignore: Label = None) 
     rated = from_columns(columns, names, labels, ignore)
     if labels is None and not rated.classes.orders:
         with working_on(rated.origin):
+            mistakes.check_not_transposed(rated)
             mistakes.check_not_counts(rated)
             mistakes.check_no_column_of_ids(rated)
     return rated
@@ -148,13 +148,15 @@ def _read_table(
         columns = [read_ratings_column(data, f"{argument}[{name!r}]") for name, data in named]
         check_one_length(columns)
         return columns, read_labels([name for name, _ in named], f"The header of {argument}")
-    if isinstance(table, list | tuple) and is_nested(table):
-        lengths = {len(row) for row in table if is_nested([row])}
-        if len(lengths) > 1:
-            raise ValueError(
-                f"The rows of {argument} differ in length. Fill them with None where a rating is "
-                "missing, or use fm.Ratings.from_long."
-            )
+    if (
+        isinstance(table, list | tuple)
+        and set(map(type, table)) <= {list, tuple}
+        and len(set(map(len, table))) > 1
+    ):
+        raise ValueError(
+            f"The rows of {argument} differ in length. Fill them with None where a rating is "
+            "missing, or use fm.Ratings.from_long."
+        )
     column = read_ratings_column(table, argument)
     if column.values.ndim != 2:
         raise ValueError(

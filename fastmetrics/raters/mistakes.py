@@ -11,6 +11,7 @@ from fastmetrics.tables.overlap import ROWS_PER_LABEL
 _FEWEST_TELLING_ITEMS = 4  # the sums of fewer rows are often equal by chance
 _FIRST_ITEMS = 64  # in which real ratings all but always show unequal sums
 _FEWEST_IDS = 20
+_RATERS_PER_ITEM = 5  # more are seldom real, and other libraries put the raters in the rows
 _MOST_RATER_CLASS_PAIRS = 1 << 22
 
 
@@ -27,6 +28,17 @@ def check_no_repeats(rated: Rated) -> None:
             f"The rater {rated.raters.item(which_rater)!r} rated the item "
             f"{rated.items.item(which_item)!r} more than once. Keep one of the ratings, or give "
             "each round of rating a rater's name of its own."
+        )
+
+
+def check_not_transposed(rated: Rated) -> None:
+    assert rated.raters is not None
+    items, raters = rated.items.size, rated.raters.size
+    if items > 1 and raters >= max(_FEWEST_IDS, _RATERS_PER_ITEM * items):
+        raise ValueError(
+            f"The ratings have {items:,} rows and {raters:,} columns, but the items must be the "
+            "rows. If each row is a rater, pass the transpose; if there really are that many "
+            "raters, list the classes in labels=, or use fm.Ratings.from_long."
         )
 
 
