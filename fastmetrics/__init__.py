@@ -1,8 +1,9 @@
 """Informedness, markedness, kappa and their relatives, at memory speed."""
 
 from fastmetrics.accumulator import Accumulator
-from fastmetrics.confusion import ConfusionMatrix, confusion_matrix
+from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.deciding import from_scores
+from fastmetrics.dispatch import confusion_matrix
 from fastmetrics.inference.asymptotic import asymptotic_interval
 from fastmetrics.inference.bootstrapping import bootstrap
 from fastmetrics.inference.comparison import compare, compare_groups

@@ -6,7 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, confusion_matrix, wrap
+from fastmetrics.confusion import ConfusionMatrix, wrap
+from fastmetrics.dispatch import confusion_matrix
 from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import working_on
 from fastmetrics.inputs.plans import declare, read_ignore

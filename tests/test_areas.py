@@ -219,3 +219,22 @@ def test_plot_roc_draws_scikit_learns_curve(backend):
 def test_refusals(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_no_rows_left_is_undefined():
+    for truth, scores, options in [
+        ([0, 1], [np.nan] * 2, {"nan_policy": "omit"}),
+        ([1, 1], [1, 2], {"ignore": 1}),
+    ]:
+        with pytest.warns(fm.UndefinedMetricWarning):
+            assert np.isnan(fm.roc_auc(truth, scores, **options))
+        with pytest.warns(fm.UndefinedMetricWarning):
+            report = fm.report(truth, fm.from_scores(scores, threshold=0), **options)
+        assert np.isnan(report.overall["roc_auc"])
+
+
+def test_an_area_can_be_renamed():
+    found = fm.asymptotic_interval(
+        [0, 0, 1, 1], [1, 3, 2, 4], metric=fm.make_metric(fm.roc_auc, name="c")
+    )
+    assert (found.metric, found.estimate) == ("c", 0.75)

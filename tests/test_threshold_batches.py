@@ -106,6 +106,7 @@ def test_each_label(backend):
         backend.put(truth), backend.put(scores), metric="f1", multilabel=True
     )
     close(found.score, [brute_force(*own) for own in zip(truth.T, scores.T, strict=True)])
+    assert (found.predict(need("scipy.sparse").csr_array(scores)) == found.predict(scores)).all()
     calls = found.predict(backend.put(scores))
     close(backend.get(fm.f1(truth, calls, average=None, multilabel=True)), found.score)
 

@@ -9,9 +9,10 @@ from operator import and_, or_
 import numpy as np
 
 from fastmetrics.backends import as_doubles
-from fastmetrics.confusion import ConfusionMatrix, no_rows
+from fastmetrics.confusion import ConfusionMatrix
 from fastmetrics.curves.score_columns import Model, read_models, sides_of
 from fastmetrics.curves.scored import DROPPED, Judged, Scored, lacking_scores, needed_whole
+from fastmetrics.dispatch import no_complete_rows, no_rows
 from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import common_origin, working_on
 from fastmetrics.inputs.plans import declaration_of, plan_for
@@ -55,7 +56,9 @@ def read_scored(
     own_batch = np.broadcast_shapes(*(c.values.shape[: -len(sample_shape)] for c in columns))
     rows = Rows(plan, columns, own_batch, sample_shape, own_batch + sample_shape[:-1], None)
     with working_on(origin):
-        scored = _scored(rows.with_columns(columns), models, batch, complete)
+        scored = _scored(
+            rows if origin is None else rows.with_columns(columns), models, batch, complete
+        )
     batch = (len(models), *batch) if one_by_one else batch
     return replace(scored, batch=batch, models=names, is_flat=np.size(axis) == 1)  # type: ignore[arg-type]
 
@@ -67,14 +70,14 @@ def _scored(rows: Rows, models: list[Model], batch: Shape, complete: bool) -> Sc
     lacking = [
         _lacking(own, model, rows.plan.omit) for own, model in zip(flat, models, strict=True)
     ]
+    if not rows.samples:
+        raise no_rows()
     kept = _rows_with_scores(lacking, complete)
     if kept is not None:
         rows, flat = rows.take(kept), [[x.take(kept, axis=-1) for x in own] for own in flat]
         lacking = [None if own is None else own.take(kept, axis=-1) for own in lacking]
     counted = count_for_reuse(rows)
     classes = counted.table.classes
-    if not classes.labels.size or not rows.samples:
-        raise no_rows()
     *groupings, truth = _places(counted)
     weights, unit = _weights(counted.rows, truth)
     column_of = [
@@ -134,7 +137,11 @@ def _rows_with_scores(lacking: list[Array | None], complete: bool) -> Array | No
         if complete
         else reduce(and_, (x.all(0) for x in gaps))
     )
-    return np.flatnonzero(~dropped)
+    if not dropped.all():
+        return np.flatnonzero(~dropped)
+    if complete:
+        raise no_complete_rows()
+    return None  # each model then drops them all, and scores NaN
 
 
 def _places(counted: Counted) -> list[Array]:

@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics.backends import CPU, backend_of
 from fastmetrics.counts.curve import NEGATIVES, POSITIVES, Curve, Side, area_of
 from fastmetrics.curves.scored import Scored
+from fastmetrics.dispatch import no_rows
 from fastmetrics.inference.absent import Absent, absent_from, none_absent
 from fastmetrics.inference.covariance import products_over_units
 from fastmetrics.inference.curve_pulls import pulls_of
@@ -162,6 +163,8 @@ def curve_study(
     shared: Callable[[], Arranged] | None = None,
 ) -> Study:  # fmt: skip
     """``shared`` gives the units of the label metrics whose resamples these are to share."""
+    if not scored.classes.labels.size:
+        raise no_rows()
     sample = CurveSample(scored, stratify)
     statistics = [CurveStatistic(metric, sample) for metric in metrics]
     any(own.averaging.warn_if_undefined(own.estimate, own.sums) for own in statistics)

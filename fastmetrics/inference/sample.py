@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import as_doubles
-from fastmetrics.confusion import no_rows
 from fastmetrics.counts.layouts import Cells, Counts, total_cells
+from fastmetrics.dispatch import no_complete_rows, no_rows
 from fastmetrics.inference.frequencies import (
     add_combinations,
     check_not_counts,
@@ -76,7 +76,7 @@ def sample_of(given: Table | Source[Rows], stratify: bool, pools: bool = True) -
     table = table if in_memory else replace(table, origin=None)
     weighted, clustered = "sample_weight" in arguments, "clusters" in arguments
     if left_out and not table.rows:
-        raise ValueError("No row has a prediction from every model, so they cannot be compared.")
+        raise no_complete_rows()
     if not table.rows:
         raise no_rows()
     if clustered:

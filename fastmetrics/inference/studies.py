@@ -7,9 +7,9 @@ from functools import cache, partial
 from math import prod
 from typing import NamedTuple, cast
 
-from fastmetrics.confusion import read_input, working_where
 from fastmetrics.curves.of_classes import read_scored
 from fastmetrics.curves.of_tags import read_scored_tags
+from fastmetrics.dispatch import read_input, working_where
 from fastmetrics.inference.curve_study import curve_study
 from fastmetrics.inference.panels import Panel
 from fastmetrics.inference.rater_study import rater_study

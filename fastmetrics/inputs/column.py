@@ -1,6 +1,8 @@
 """The one form that every container is read into."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,9 @@ import numpy as np
 from fastmetrics.backends.protocol import Decision
 from fastmetrics.inputs.origin import Origin
 from fastmetrics.runtime.arrays import Array
+
+# NumPy works a name out anew each time, which takes as long as counting thousands of rows.
+_name_of = lru_cache(64)(attrgetter("name"))
 
 
 @dataclass(slots=True)
@@ -32,7 +37,7 @@ class Column:
     def dtype_name(self) -> str:
         """The dtype in which the user holds these numbers."""
         is_bfloat = self.was_bfloat or self.values.dtype.kind == "V"
-        return "bfloat16" if is_bfloat else self.values.dtype.name
+        return "bfloat16" if is_bfloat else _name_of(self.values.dtype)
 
     def reshaped(self, shape: tuple[int, ...]) -> "Column":
         return replace(self, values=self.values.reshape(shape))

@@ -41,7 +41,7 @@ class Declaration(NamedTuple):
 
 
 def declare(labels: np.ndarray, is_order: bool = True, by_scores: bool = False) -> Declaration:
-    return Declaration(labels, is_order, by_scores, (_as_key(labels), is_order, by_scores))
+    return Declaration(labels, is_order, by_scores, (labels_key(labels), is_order, by_scores))
 
 
 @dataclass(slots=True)
@@ -104,19 +104,19 @@ def plan_for(columns: list[Column], labels: object, ignore: object, omit: bool) 
     formats: list[Hashable] = [
         omit,
         ignore if type(ignore) in _PLAIN_TYPES else object(),
-        None if labels is None else _as_key(labels),
+        None if labels is None else labels_key(labels),
     ]
     for column in columns:
         stored = column.decision or column.values.dtype
         formats += column.argument, stored, column.boolean, column.origin
         if column.dictionary is not None:
-            orders = tuple(map(_as_key, column.orders))
-            formats += _as_key(column.dictionary), column.has_null_codes, orders
+            orders = tuple(map(labels_key, column.orders))
+            formats += labels_key(column.dictionary), column.has_null_codes, orders
     key = tuple(formats)
     return _PLANS.get(key) or _new_plan(key, columns, labels, ignore, omit)
 
 
-def _as_key(labels: object) -> Hashable:
+def labels_key(labels: object) -> Hashable:
     """Return a key that only the same labels share; if there is no quick one, a unique one."""
     if type(labels) is range:
         return labels

@@ -52,7 +52,7 @@ def _read_one_column(column: Any) -> Column:
 
 
 def _as_one_array(frame: Any) -> Column:
-    dtypes = set(frame.dtypes) if hasattr(frame, "iloc") else set()
+    dtypes = set(frame.dtypes.tolist()) if hasattr(frame, "iloc") else set()
     if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):  # pandas may hold it so already
         return replace(read_scores(frame.to_numpy()), index=frame.index)
     columns = [read_scores(data, f"scores[{name!r}]") for name, data in frame_columns(frame)]

@@ -5,8 +5,8 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
-from fastmetrics.confusion import confusion_matrix
 from fastmetrics.deciding import from_scores
+from fastmetrics.dispatch import confusion_matrix
 from fastmetrics.inputs.views import ScoreView
 from fastmetrics.integrations.outputs import predicted_labels
 from fastmetrics.labels.values import read_labels

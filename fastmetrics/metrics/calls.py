@@ -4,7 +4,7 @@ from math import isnan
 
 import numpy as np
 
-from fastmetrics.confusion import read_input, table_of, working_where
+from fastmetrics.dispatch import read_input, table_of, working_where
 from fastmetrics.inputs.origin import deliver, working_on
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.alerts import UndefinedMetricWarning, warn

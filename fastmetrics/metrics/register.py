@@ -115,8 +115,11 @@ def _resolved(given: object, name: str | None, passed_on: Options) -> tuple[Metr
             custom = (
                 given if isinstance(given, CustomMetric) else CustomMetric(given, name_of(given))
             )
-            _check_takes_a_table(custom.function, name_of(custom.function))
-            metric = _described(custom) if _entry_of(custom.function) else opaque_metric(custom)
+            if _entry_of(custom.function):
+                metric = _described(custom)
+            else:
+                _check_takes_a_table(custom.function, name_of(custom.function))
+                metric = opaque_metric(custom)
             return replace(metric, name=name or custom.name), set()
     else:
         raise TypeError(f"metric must be one metric's name or a function, not {given!r}.")

@@ -1,6 +1,6 @@
 """Give each rating the code of its class."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ from fastmetrics.counts.numbering import GAP, renumbered
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.distinct import keys_of, numbered
 from fastmetrics.inputs.origin import Origin
-from fastmetrics.inputs.plans import read_order
+from fastmetrics.inputs.plans import labels_key, read_order
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import join, positions
 from fastmetrics.runtime.arrays import Array
 from fastmetrics.runtime.hints import Label
+from fastmetrics.runtime.memo import Memo
 
 _MANY_NUMBERS = 1 << 12  # more are measurements, which stay in NumPy
 
@@ -24,29 +25,53 @@ class Coded(NamedTuple):
     missing_marks: tuple[str, ...] = ()  # the text that was read as a missing rating
 
 
+_CODINGS: Memo[Coded] = Memo()
+
+
 def code_ratings(
     columns: Sequence[Column], declared: np.ndarray | None, ignored: Label, origin: Origin | None
 ) -> Coded:
     numbers, distinct = zip(*(numbered(column, origin) for column in columns), strict=True)
-    are_numbers = all(own.dictionary is None for own in distinct)
-    if (
-        are_numbers
-        and declared is None
-        and max(own.values.size for own in distinct) > _MANY_NUMBERS
-    ):
+    key = (
+        None if declared is None else labels_key(declared),
+        labels_key([ignored]),
+        *map(_column_key, distinct),
+    )
+    found = _CODINGS.get(key)
+    if found is None:
+        size = sum(own.values.size + len(own.dictionary or ()) for own in distinct)
+        found = _CODINGS.keep(key, _coding(distinct, declared, ignored), size)
+    return Coded(list(map(renumbered, numbers, found.codes)), found.classes, found.missing_marks)
+
+
+def _column_key(column: Column) -> Hashable:
+    labels = column.values, column.dictionary, *column.orders
+    return (
+        column.boolean,
+        column.was_bfloat,
+        *(None if own is None else labels_key(own) for own in labels),
+    )
+
+
+def _coding(distinct: Sequence[Column], declared: np.ndarray | None, ignored: Label) -> Coded:
+    """Code each column's distinct values."""
+    are_numbers = declared is None and all(own.dictionary is None for own in distinct)
+    if are_numbers and max(own.values.size for own in distinct) > _MANY_NUMBERS:
         values = [own.values.astype(np.float64) for own in distinct]
         labels = np.unique(np.concatenate(values))
         labels = labels if ignored is None else labels[labels != ignored]
-        lookups = [np.where(own == ignored, GAP, labels.searchsorted(own)) for own in values]
-        return Coded(list(map(renumbered, numbers, lookups)), Classes(labels))
+        return Coded(
+            [np.where(own == ignored, GAP, labels.searchsorted(own)) for own in values],
+            Classes(labels),
+        )
     keys, space = keys_of(distinct, declared, ignored, are_classes=True)
-    used = np.setdiff1d(np.concatenate(keys), [GAP, GAP if ignored is None else space.ignored])
+    used = np.setdiff1d(
+        np.concatenate(keys), [GAP, GAP if space.ignored is None else space.ignored]
+    )
     found = space.labels(used)
-    classes = _classes(columns, found, declared, ignored, space.any_boolean)
-    places = np.full(used.max(initial=0) + 3, GAP)  # with room for an ignored key, and for GAP
-    places[used] = positions(found, classes.labels)
-    lookups = [places[np.minimum(own, places.size - 1)] for own in keys]
-    return Coded(list(map(renumbered, numbers, lookups)), classes, space.missing_marks)
+    classes = _classes(distinct, found, declared, ignored, space.any_boolean)
+    places = np.append(positions(found, classes.labels), GAP)
+    return Coded([places[positions(own, used)] for own in keys], classes, space.missing_marks)
 
 
 def _classes(

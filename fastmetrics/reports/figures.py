@@ -5,12 +5,13 @@ from typing import TypedDict, Unpack, overload
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionMatrix, read_input, table_of, working_where, wrap
+from fastmetrics.confusion import ConfusionMatrix, wrap
 from fastmetrics.counts.layouts import Dense
 from fastmetrics.counts.margins import FP
 from fastmetrics.curves.of_classes import read_scored
 from fastmetrics.curves.of_tags import read_scored_tags
 from fastmetrics.curves.scored import Scored
+from fastmetrics.dispatch import read_input, table_of, working_where
 from fastmetrics.display.sheets import (
     Columns,
 )
@@ -171,6 +172,8 @@ def _of_table(table: Table, ordinal: bool, pos_label: Label) -> Report:
         per_class |= _figures((with_options(own, average=None) for own in _RATIOS), tally)
         if pos_label is None and names_positive(labels.tolist(), None):
             pos_label = labels.max().item()
+    elif pos_label is not None and labels.size > 2:
+        raise ValueError(f"pos_label applies to two classes, and there are {labels.size}; drop it.")
     if pos_label is not None:
         overall |= _figures((with_options(own, pos_label=pos_label) for own in _RATIOS), tally)
     axes = ReportAxes(table.counts.batch, table.models, table.groups, labels, pos_label)

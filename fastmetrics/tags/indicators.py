@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from fastmetrics.inputs.column import Column
-from fastmetrics.inputs.containers import instance_of, is_frame, is_lazy, read_column
+from fastmetrics.inputs.containers import is_frame, is_lazy, read_column
 from fastmetrics.inputs.decisions import decided
 from fastmetrics.inputs.keys import as_numbers
 from fastmetrics.inputs.origin import working_on
@@ -44,7 +44,7 @@ class Indicators(NamedTuple):
 
 
 def is_sparse(data: object) -> bool:
-    return instance_of(type(data), "scipy", "sparray", "spmatrix")
+    return hasattr(type(data), "tocsr")
 
 
 def read_indicators(data: object, argument: str) -> Indicators:
@@ -56,8 +56,11 @@ def read_indicators(data: object, argument: str) -> Indicators:
         return Indicators(_thresholded(data, argument), None)
     if not is_frame(data):
         return Indicators(_numeric(data, argument), None)
-    if hasattr(data, "sparse"):  # pandas has this only if every column is sparse
-        frame = cast("pandas.DataFrame", data)
+    frame = cast("pandas.DataFrame", data)
+    if hasattr(type(data), "iloc") and all(
+        hasattr(own, "subtype") for own in frame.dtypes.tolist()
+    ):
+        # Every column is one of pandas' sparse arrays.
         column = Column(_as_rows(frame.sparse.to_coo()), argument, index=frame.index)
         return Indicators(column, read_labels(frame.columns, f"The header of {argument}"))
     held, names = read_score_frame(data, class_axis=1)
@@ -119,8 +122,8 @@ def as_flags(column: Column, omit: bool, ignored: Label) -> tuple[Flags, Flags |
         raise ValueError(
             f"With multilabel=True, {column.argument} must hold zeros and ones, not "
             f"{to_host(odd[:1]).item()!r}. For scores, pass scores >= 0.5, or what "
-            "fm.tune_thresholds(..., multilabel=True) predicts. If it marks a true label that is "
-            "unknown, pass it as ignore=."
+            "fm.tune_thresholds(..., multilabel=True) predicts. If it means that a label is "
+            "absent, pass the array > 0; if it means that the truth is unknown, pass it as ignore=."
         )
     if not is_sparse(values):
         return ones, is_skipped

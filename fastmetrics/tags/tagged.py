@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends import backend_on
-from fastmetrics.confusion import ConfusionMatrix, no_rows
+from fastmetrics.confusion import ConfusionMatrix
+from fastmetrics.dispatch import no_rows
 from fastmetrics.inputs.column import Column
 from fastmetrics.inputs.containers import frame_columns, holds_named_columns, is_frame
 from fastmetrics.inputs.origin import Origin, common_origin, working_on

@@ -18,7 +18,7 @@ from fastmetrics.inputs.sequences import too_close_for_floats
 from fastmetrics.labels.values import label_array, positions
 from fastmetrics.runtime.arrays import Array, namespace, on_gpu
 from fastmetrics.runtime.hints import ArrayLike, Label
-from fastmetrics.tags.indicators import read_indicators
+from fastmetrics.tags.indicators import is_sparse, read_indicators
 
 
 def apply_cuts(
@@ -96,7 +96,7 @@ def _cuts_of_labels(
         groups, tags = (
             label_array([*dict.fromkeys(own)]) for own in zip(*names.tolist(), strict=True)
         )
-    given = read_indicators(y_score, "y_score")
+    given = read_indicators(y_score.toarray() if is_sparse(y_score) else y_score, "y_score")  # type: ignore[union-attr]
     column = given.column
     if given.names is not None and (positions(given.names, tags) >= 0).all():
         tags = given.names

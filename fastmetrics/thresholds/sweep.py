@@ -10,6 +10,7 @@ from fastmetrics.confusion import ConfusionMatrix, wrap
 from fastmetrics.counts.layouts import Cells, Cost, Dense, Shape, settled
 from fastmetrics.curves.of_classes import read_scored
 from fastmetrics.curves.scored import Scored
+from fastmetrics.dispatch import no_rows
 from fastmetrics.inputs.origin import deliver, working_on
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import canonical, join, label_array
@@ -175,6 +176,8 @@ def confusion_matrix_at_thresholds(
         )
     with working_on(scored.origin):
         two, ranked = two_classes(scored, pos_label), rank_rows(scored, *places_of(scored))
+        if not ranked.rows.size:
+            raise no_rows()
         counts = settled(Dense(two.sweep(ranked).part(slice(-2, None, -1)).dense()))
         thresholds = deliver(ranked.scores[ranked.starts[::-1]], scored.origin)
     return wrap(Table(counts, two.classes, origin=scored.origin)), thresholds

@@ -174,7 +174,7 @@ def _last_axis(scored: Scored) -> np.ndarray | None:
 
 
 def _one_class() -> ValueError:
-    return ValueError("y_true holds only one class, so there is nothing for a cut to separate.")
+    return ValueError("The rows hold only one class, or none, so there is nothing to separate.")
 
 
 def _no_cut(tuner: Tuner, floors: list[Floor], where: str) -> ValueError:
