@@ -18,6 +18,14 @@ def _stand_in():
     return stand_in.module()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Each pair of dtypes is a kernel for the emulator to build, and one row holds every dtype."""
+    for item in items if not config.getoption("--gpu") else ():
+        if item.name.startswith("test_every_pair_of_dtypes[cuda") and "i2" not in item.name:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _no_plans():
     """Start as a new process would, with no window remembered from another test."""

@@ -68,6 +68,7 @@ def test_while_the_interpreter_exits():
     assert "0.75" in run_python(code + "atexit.register(lambda: print(fm.accuracy(truth, guess)))")
 
 
+@pytest.mark.slow
 def test_more_than_four_billion_rows():
     labels = np.broadcast_to(np.arange(4096, dtype=np.uint16) // 4095 > 0, (2**20 + 300, 4096))
     counts = fm.confusion_matrix(labels, labels, axis=(0, 1)).counts
@@ -75,6 +76,7 @@ def test_more_than_four_billion_rows():
     assert counts[0, 0] > 2**32
 
 
+@pytest.mark.slow
 def test_eight_processes_on_a_cold_cache(tmp_path):
     def run(dtype):
         return run_python(SCORE.format(dtype=dtype), NUMBA_CACHE_DIR=str(tmp_path))
@@ -90,6 +92,7 @@ def test_eight_processes_on_a_cold_cache(tmp_path):
 
 
 @posix_only
+@pytest.mark.slow
 def test_nothing_is_writable(tmp_path):
     # Files in place of folders stop even root.
     package = shutil.copytree(
@@ -104,6 +107,7 @@ def test_nothing_is_writable(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_each_processor_has_its_own_cache_files(tmp_path):
     def cached_after(**processor):
         run_python(SCORE.format(dtype="i8"), NUMBA_CACHE_DIR=str(tmp_path), **processor)
