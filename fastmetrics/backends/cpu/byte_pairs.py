@@ -4,6 +4,7 @@ Only the pairs of bytes that occur are then checked and given their codes.
 """
 
 from collections.abc import Iterator
+from ctypes import string_at
 
 import numpy as np
 from numba import int64, uint8, uint16, uint32, uint64
@@ -11,6 +12,7 @@ from numba import int64, uint8, uint16, uint32, uint64
 from fastmetrics.backends.cpu.bit_masks import most_classes, suits_masks
 from fastmetrics.backends.cpu.survey import ROWS_PER_STEP
 from fastmetrics.backends.protocol import ADDRESS, STRIDE, Job
+from fastmetrics.counts.raw import Layout
 from fastmetrics.runtime.intrinsics import array_at, stack_words
 from fastmetrics.runtime.jit import kernel, writes
 from fastmetrics.runtime.threads import run_tasks
@@ -19,25 +21,26 @@ _PAIRS = 1 << 16
 _GAP = 16  # between two copies of the counts, so that they fall in different cache sets
 _FEWEST_ROWS = 1 << 19  # repay clearing and searching the counts
 _TILE = 512
-_WIDEST_GUESS = 32  # a window up to this may hold few enough classes for bit masks
+_SAMPLED_ROWS = 1 << 11
 
 
 def suits_byte_pairs(job: Job) -> bool:
-    widest = most_classes("margins") if job.layout == "margins" else _WIDEST_GUESS
     is_one_run = job.tables == 1 and _FEWEST_ROWS <= job.samples < 2**31
-    return suits_masks(job) and is_one_run and job.encodings[-1].span > widest
+    return suits_masks(job) and is_one_run and job.encodings[-1].span > most_classes(job.layout)
 
 
 def count_pairs(
-    runs: np.ndarray, length: int, threads: int
+    runs: np.ndarray, length: int, layout: Layout, threads: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the two bytes of each pair that occurs, as (2, pairs), and its count.
 
-    Give None unless the rows are one run of adjacent bytes.
+    Give None unless the rows are one run of adjacent bytes, of too many classes for bit masks.
     """
     if len(runs) > 1 or (runs[0, :, STRIDE] != 1).any():
         return None
     truth_at, guess_at = runs[0, :, ADDRESS].tolist()
+    if len(set(string_at(guess_at, min(length, _SAMPLED_ROWS)))) <= most_classes(layout):
+        return None
     counts = np.zeros((threads, 2, _PAIRS + _GAP), np.uint32)
     step = min(-(-length // (4 * threads)), ROWS_PER_STEP)
 

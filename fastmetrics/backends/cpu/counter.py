@@ -119,7 +119,7 @@ class BinCounter(_Counter):
 
     def _count_pairs(self, runs: np.ndarray, length: int) -> np.ndarray | None:
         """Give None if some row cannot be counted so. The general kernel then finds that row."""
-        if (found := count_pairs(runs, length, self._threads(length))) is None:
+        if (found := count_pairs(runs, length, self.job.layout, self._threads(length))) is None:
             return None
         (pairs, counts), of_pairs = found, runs.copy()
         of_pairs[0, :, ADDRESS] = [address(side) for side in pairs]
