@@ -17,14 +17,13 @@ from fastmetrics.inputs.containers import LazyInput
 from fastmetrics.inputs.origin import common_origin, working_on
 from fastmetrics.inputs.plans import declaration_of, plan_for
 from fastmetrics.inputs.row_order import check_row_order
-from fastmetrics.inputs.rows import Rows, gather_on_gpu, read_truth, with_row_arguments
+from fastmetrics.inputs.rows import Rows, gather_on_gpu, omits, read_truth, with_row_arguments
 from fastmetrics.inputs.shapes import align
 from fastmetrics.labels.values import positions
 from fastmetrics.runtime.arrays import Array, Shape, namespace
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
 from fastmetrics.runtime.limits import MAX_SORTED_ROWS
 from fastmetrics.tables.from_rows import Counted, count_for_reuse
-from fastmetrics.tables.per_row import omits
 
 
 def read_scored(

@@ -72,7 +72,7 @@ class CurveStatistic:
                 continue
             members = Members(1, 0 * rows, np.ones(rows.size), weights, cluster[rows])
             found.append(members.masses(1 - is_positive, 2, misplaced))
-        return Masses(*(np.concatenate(field, axis=-1) for field in zip(*found, strict=True)))
+        return Masses.joined(found)
 
     @cached_property
     def masses(self) -> Masses:

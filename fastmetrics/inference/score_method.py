@@ -13,7 +13,11 @@ import numpy as np
 
 from fastmetrics.counts.layouts import Cells, Dense
 from fastmetrics.inference.influence import cell_gradients
-from fastmetrics.inference.squashing import needs_squashing, squash, squashed, unsquash
+from fastmetrics.inference.squashing import (
+    needs_squashing,
+    squashed_if_needed,
+    unsquash,
+)
 from fastmetrics.metrics.definition import Metric
 from fastmetrics.runtime.limits import MAX_SCORE_METHOD_CELLS
 from fastmetrics.tables.table import Table
@@ -41,8 +45,7 @@ def score_ends(
             f"which passes its limit of {MAX_SCORE_METHOD_CELLS:,} cells. Use fm.bootstrap."
         )
     is_ratio = needs_squashing(metric)
-    if is_ratio:
-        metric, estimate = squashed(metric), squash(estimate)
+    metric, estimate = squashed_if_needed(metric, estimate)
     observed = counts.dense().reshape(prod(counts.batch), counts.size, counts.size)
     low, high = np.full((2, *estimate.shape), np.nan)
     for entry in np.ndindex(estimate.shape[1:]):

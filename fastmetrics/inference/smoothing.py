@@ -11,7 +11,7 @@ from fastmetrics.counts.sums import sum_by
 from fastmetrics.inference.masses import float_margins
 from fastmetrics.inference.probes import FarMisses, probe
 from fastmetrics.inference.sample import Sample
-from fastmetrics.inference.squashing import needs_squashing, squash, squashed
+from fastmetrics.inference.squashing import needs_squashing, squashed_if_needed
 from fastmetrics.inference.statistic import Allowance, Masses
 from fastmetrics.inference.student import normal_quantile
 from fastmetrics.metrics.definition import Metric
@@ -22,8 +22,7 @@ def allowance(
     trusts_near_misses: bool,
 ) -> Allowance:  # fmt: skip
     z, is_ratio = normal_quantile(level), needs_squashing(metric)
-    if is_ratio:
-        metric, estimate = squashed(metric), squash(estimate)
+    metric, estimate = squashed_if_needed(metric, estimate)
     far = _far_misses(sample, masses, z) if metric.graded and trusts_near_misses else None
     lowest, highest = probe(metric, sample, estimate, z**2 * masses.row, far, is_ratio)
     return Allowance(estimate - lowest, highest - estimate)

@@ -25,3 +25,8 @@ def unsquash(shares: np.ndarray) -> np.ndarray:
 
 def squashed(metric: Metric) -> Metric:
     return replace(metric, formula=lambda tally: squash(metric.formula(tally)), bounds=(0, 1))
+
+
+def squashed_if_needed(metric: Metric, estimate: np.ndarray) -> tuple[Metric, np.ndarray]:
+    """Return a metric and its estimate on the scale that inference works on."""
+    return (squashed(metric), squash(estimate)) if needs_squashing(metric) else (metric, estimate)

@@ -1,6 +1,6 @@
 """A metric on one sample: all that intervals and leaderboards ask of either."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -30,6 +30,11 @@ class Masses(NamedTuple):
     row: np.ndarray  # (K, tables): the weight of an added row of each class
     freedom: np.ndarray  # (tables,)
     inflation: np.ndarray  # (tables,): makes up for the spread that resampling few units loses
+
+    @staticmethod
+    def joined(parts: Sequence["Masses"]) -> "Masses":
+        """Put the tables of several one after another."""
+        return Masses(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
 class Allowance(NamedTuple):

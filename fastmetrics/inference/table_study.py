@@ -19,7 +19,7 @@ from fastmetrics.inference.ranges import metric_range, recognised, scores_by_tab
 from fastmetrics.inference.resampled import Resampled
 from fastmetrics.inference.sample import Sample
 from fastmetrics.inference.settings import Settings
-from fastmetrics.inference.squashing import needs_squashing, squashed
+from fastmetrics.inference.squashing import squashed_if_needed
 from fastmetrics.inference.statistic import Allowance, Batch, Masses, Statistic, Study
 from fastmetrics.metrics.calls import warn_if_undefined
 from fastmetrics.metrics.definition import Metric
@@ -69,7 +69,7 @@ class TableStatistic:
         return influence.variance(self.metric, self.sample, self.estimate)
 
     def covariances(self, boards: np.ndarray) -> np.ndarray:
-        tested = squashed(self.metric) if needs_squashing(self.metric) else self.metric
+        tested, _ = squashed_if_needed(self.metric, self.estimate)
         return covariance.covariances(tested, self.sample, self.estimate, boards)
 
     def score_ends(self, z: float) -> tuple[np.ndarray, np.ndarray]:

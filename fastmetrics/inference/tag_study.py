@@ -15,7 +15,7 @@ from fastmetrics.inference.influence import acceleration_from
 from fastmetrics.inference.members import Members, as_matrix
 from fastmetrics.inference.ranges import scores_by_table
 from fastmetrics.inference.settings import Settings
-from fastmetrics.inference.squashing import needs_squashing, squash, squashed
+from fastmetrics.inference.squashing import squashed_if_needed
 from fastmetrics.inference.statistic import Allowance, Batch, Masses, Study, needs_a_table
 from fastmetrics.inference.student import normal_quantile
 from fastmetrics.inference.units import Arranged
@@ -89,7 +89,7 @@ class TagSample:
                 for own in ((outcome == FN) | (outcome == FP), outcome != SKIPPED)
             )
             found.append(self.members.masses(np.zeros(size, np.int64), 1, divided(wrong, seen)))
-        return Masses(*(np.concatenate(field, axis=-1) for field in zip(*found, strict=True)))
+        return Masses.joined(found)
 
 
 @dataclass(frozen=True)
@@ -121,18 +121,14 @@ class TagStatistic:
     def absent(self) -> Absent:
         return absent_from(self.sample.counts[:FP].sum(0), self.sample.subject.classes, self.metric)
 
-    @property
-    def _tested(self) -> Metric:
-        return squashed(self.metric) if needs_squashing(self.metric) else self.metric
-
     def allowance(self, level: float, trusts_near_misses: bool) -> Allowance:
         """Add z^2 rows with each outcome: to single labels, and spread over all of them."""
         counts, mass = self.sample.counts, normal_quantile(level) ** 2 * self.masses.row[0]
-        estimate = squash(self.estimate) if needs_squashing(self.metric) else self.estimate
+        tested, estimate = squashed_if_needed(self.metric, self.estimate)
         lowest = highest = estimate
         for shares in self._probed_labels():
             added = np.eye(4)[:, None, None] * (shares * mass)[..., None]
-            scores = self._tested.evaluate(self.sample.tally_with(counts[..., None] + added))
+            scores = tested.evaluate(self.sample.tally_with(counts[..., None] + added))
             lowest = np.fmin(lowest, np.fmin.reduce(scores, axis=1))
             highest = np.fmax(highest, np.fmax.reduce(scores, axis=1))
         return Allowance(estimate - lowest, highest - estimate)
@@ -205,7 +201,8 @@ class TagStatistic:
         return self._moments(2)[0].clip(0)
 
     def covariances(self, boards: np.ndarray) -> np.ndarray:
-        marks, weights, slope = self._pulls(self._tested)
+        tested, _ = squashed_if_needed(self.metric, self.estimate)
+        marks, weights, slope = self._pulls(tested)
         plain = weights[np.arange(slope.size) % weights.shape[0]] * slope[:, None]
         return products_over_units(marks + plain, boards)
 

@@ -175,8 +175,7 @@ def read_rows(
             "y_pred is missing: pass y_true and y_pred, or one ConfusionMatrix. For many raters, "
             "pass fm.Ratings to fm.report, fm.pairwise or a coefficient such as fm.fleiss_kappa."
         )
-    if nan_policy not in ("raise", "omit"):
-        raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
+    omit = omits(nan_policy)
     truth = _class_reader(type(y_true))(y_true, "y_true")
     # An accumulator must not wait for a GPU.
     if type(y_true) is ScoreView and not (axis is ... and on_gpu(truth.values)):
@@ -191,7 +190,7 @@ def read_rows(
     if one_by_one or predictions[0].values.ndim > 1:
         check_not_one_hot(truth, predictions, models, axis)
 
-    plan = plan_for(columns, labels, ignore, nan_policy == "omit")
+    plan = plan_for(columns, labels, ignore, omit)
     if plan.origin is not None and plan.gpu is not None:
         gather_on_gpu(columns, plan.origin)
     batch, sample_shape = align(columns, plan.predictions, axis)
@@ -199,6 +198,12 @@ def read_rows(
     if one_by_one:
         batch = (len(predictions), *batch)
     return Rows(plan, columns, batch, sample_shape, run_shape, models)
+
+
+def omits(nan_policy: NanPolicy) -> bool:
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
+    return nan_policy == "omit"
 
 
 def read_truth(y_true: ArrayLike) -> Column:

@@ -11,6 +11,7 @@ from fastmetrics.inputs.containers import read_column
 from fastmetrics.inputs.distinct import number_names
 from fastmetrics.inputs.groupings import read_groups
 from fastmetrics.inputs.keys import numbers_on_host
+from fastmetrics.inputs.rows import omits
 from fastmetrics.runtime.hints import ArrayLike, NanPolicy
 from fastmetrics.runtime.limits import MAX_WEIGHT
 from fastmetrics.tables.search import bad_weight
@@ -81,9 +82,3 @@ def read_per_row(
         else:
             found = found._replace(cluster=numbers.astype(np.int64))
     return found
-
-
-def omits(nan_policy: NanPolicy) -> bool:
-    if nan_policy not in ("raise", "omit"):
-        raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}.')
-    return nan_policy == "omit"

@@ -14,12 +14,13 @@ from fastmetrics.inputs.containers import frame_columns, holds_named_columns, is
 from fastmetrics.inputs.origin import Origin, common_origin, working_on
 from fastmetrics.inputs.plans import read_ignore
 from fastmetrics.inputs.row_order import check_row_order
+from fastmetrics.inputs.rows import omits
 from fastmetrics.inputs.views import ScoreView
 from fastmetrics.labels.classes import Classes
 from fastmetrics.labels.values import read_labels, same_labels
 from fastmetrics.runtime.arrays import Shape, on_gpu, to_host, wait_for_gpu
 from fastmetrics.runtime.hints import ArrayLike, Axis, Label, NanPolicy
-from fastmetrics.tables.per_row import PerRow, omits, read_per_row
+from fastmetrics.tables.per_row import PerRow, read_per_row
 from fastmetrics.tags.indicators import Flags, Indicators, as_flags, is_sparse, read_indicators
 
 
